@@ -1,0 +1,47 @@
+"""From pixels to a file. Only pixels are written, so no metadata can leak."""
+
+import io
+from typing import Literal
+
+import cv2
+import simplejpeg
+
+from mixergan.errors import OptionError
+from mixergan.imaging.photo import Photo
+
+Format = Literal["jpeg", "png", "webp"]
+
+KEPT: dict[str | None, Format] = {"JPEG": "jpeg", "PNG": "png", "WEBP": "webp"}
+LONGEST_SIDE = {"jpeg": 65_500, "webp": 16_383, "png": 1_000_000}
+DEFAULT_QUALITY = 95
+
+
+def choose_format(photo: Photo, asked: Format | None) -> Format:
+    side = max(photo.pixels.shape)
+    fits_jpeg = photo.alpha is None and side <= LONGEST_SIDE["jpeg"]
+    chosen = asked or KEPT.get(photo.format, "jpeg" if fits_jpeg else "png")
+    if side > LONGEST_SIDE[chosen]:
+        raise OptionError(
+            f"A {chosen} file holds at most {LONGEST_SIDE[chosen]} px a side, and this picture has "
+            f"{side}. Set max_side, or another format."
+        )
+    return chosen
+
+
+def encode(photo: Photo, format: Format, quality: int | None = None) -> bytes:
+    lossless, quality = photo.lossless and quality is None, quality or DEFAULT_QUALITY
+    if format == "jpeg":
+        sampling = "420" if photo.subsampled else "444"
+        return simplejpeg.encode_jpeg(photo.flattened(), quality, colorsubsampling=sampling)
+    if format == "png":  # OpenCV's default filter and level take a fraction of Pillow's time
+        channels = cv2.cvtColor(
+            photo.pixels, cv2.COLOR_RGB2BGR if photo.alpha is None else cv2.COLOR_RGB2BGRA
+        )
+        if photo.alpha is not None:
+            channels[..., 3] = photo.alpha
+        return cv2.imencode(".png", channels)[1].tobytes()
+    buffer = io.BytesIO()
+    # For lossless WebP, "quality" is the effort spent on a smaller file.
+    effort = {"quality": 0, "method": 1} if lossless else {"quality": quality, "method": 2}
+    photo.to_image().save(buffer, "WEBP", lossless=lossless, **effort)
+    return buffer.getvalue()

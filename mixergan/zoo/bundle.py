@@ -1,0 +1,91 @@
+"""A bundle: the folder that holds one model, its manifest and its card."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from mixergan.errors import BundleError, OptionError, explain
+from mixergan.files import write_atomically
+from mixergan.zoo.manifest import FORMAT_VERSION, Manifest
+
+MANIFEST, MODEL, CARD = "manifest.json", "model.onnx", "README.md"
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+def check_name(name: str) -> str:
+    if not NAME.fullmatch(name):
+        raise OptionError(
+            f"{name!r} cannot name a model. Use up to 100 letters, digits, dots, hyphens and "
+            "underscores, starting with a letter or digit."
+        )
+    return name
+
+
+@dataclass(frozen=True)
+class Bundle:
+    name: str
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path, name: str | None = None) -> "Bundle":
+        name = name or folder.resolve().name
+        try:
+            fields = json.loads((folder / MANIFEST).read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise BundleError(
+                    f"Model {name!r} has format version {fields['format_version']}, and this "
+                    f"release reads up to {FORMAT_VERSION}. Upgrade MixerGAN."
+                )
+            return cls(name, folder, Manifest.model_validate(fields))
+        except OSError as error:
+            cause = str(error.strerror)
+        except ValidationError as error:
+            cause = explain(error)
+        except (LookupError, TypeError):
+            cause = "it gives no format_version"
+        except ValueError as error:
+            cause = str(error)
+        raise BundleError(f"Cannot read the {MANIFEST} of model {name!r}: {cause}.")
+
+    @classmethod
+    def write(cls, folder: Path, manifest: Manifest, model: bytes, card: str) -> "Bundle":
+        """The manifest goes last: it is what makes the new revision visible."""
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / CARD, card.encode())
+        write_atomically(folder / MODEL, model)
+        write_atomically(folder / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
+        return cls.open(folder)
+
+    @property
+    def revision(self) -> str:
+        return self.manifest.sha256
+
+    def read_card(self) -> str:
+        card = self.folder / CARD
+        return card.read_text("utf-8") if card.exists() else ""
+
+    def is_intact(self) -> bool:
+        try:
+            return bool(self.read_model())
+        except BundleError:
+            return False
+
+    def read_model(self) -> bytes:
+        try:
+            model = (self.folder / MODEL).read_bytes()
+        except OSError as error:
+            raise BundleError(
+                f"Cannot read the {MODEL} of {self.name!r}: {error.strerror}."
+            ) from None
+        if hashlib.sha256(model).hexdigest() != self.revision:
+            raise BundleError(
+                f"The {MODEL} of {self.name!r} does not match the sha256 in its manifest. "
+                "Export, copy or pull the model again."
+            )
+        return model

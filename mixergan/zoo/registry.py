@@ -1,0 +1,81 @@
+"""Finds models by name: on the Hub if the operator says so, in the user's folder, or bundled."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from mixergan.errors import BundleError, ModelNotFound, OptionError
+from mixergan.settings import Settings
+from mixergan.zoo.bundle import MANIFEST, NAME, Bundle, check_name
+from mixergan.zoo.info import ModelInfo
+from mixergan.zoo.pins import Pins
+from mixergan.zoo.reference import SCHEME, Reference
+
+# A wheel has the weights inside the package, and a checkout beside it.
+PACKAGE = Path(__file__).parents[1]
+BUNDLED = PACKAGE / "weights" if (PACKAGE / "weights").is_dir() else PACKAGE.parent / "weights"
+
+
+def parse_models(entries: list[str]) -> dict[str, Reference]:
+    named = {}
+    for entry in entries:
+        name, _, reference = (part.strip() for part in entry.partition("="))
+        if not reference.startswith(SCHEME):
+            raise OptionError(f"MIXERGAN_MODELS: write {entry!r} as name=hf://owner/repo@revision.")
+        named[check_name(name)] = Reference.parse(reference)
+    return named
+
+
+class Registry:
+    def __init__(self, settings: Settings) -> None:
+        self.user_folder = settings.home / "models"
+        self.pins = Pins(settings.home.resolve() / "hub")
+        self.hub_models = parse_models(settings.models)
+
+    def names(self) -> list[str]:
+        manifests = [*self.user_folder.glob(f"*/{MANIFEST}"), *BUNDLED.glob(f"*/{MANIFEST}")]
+        names = {manifest.parent.name for manifest in manifests} | self.hub_models.keys()
+        return sorted(filter(NAME.fullmatch, names))
+
+    def folder(self, name: str) -> Path | None:
+        """Where the model is, or None if it is still on the Hub. A name is never a path."""
+        if name in self.hub_models:
+            return self.pins.folder(self.hub_models[name])
+        if NAME.fullmatch(name):
+            for root in (self.user_folder, BUNDLED):
+                if (root / name / MANIFEST).is_file():
+                    return root / name
+        raise ModelNotFound(f"There is no model {name!r}. Known models: {', '.join(self.names())}.")
+
+    def bundle(self, name: str) -> Bundle:
+        if name not in self.hub_models and (folder := self.folder(name)):
+            return Bundle.open(folder, name)
+        return self._fetch(self.hub_models[name], name)
+
+    def locate(self, model: str | os.PathLike[str]) -> Bundle:
+        """For callers who own the machine: also takes a folder, or any Hub repository."""
+        if isinstance(model, str) and model.startswith(SCHEME):
+            reference = Reference.parse(model)
+            return self._fetch(reference, reference.name)
+        if isinstance(model, str) and (model in self.names() or not Path(model).is_dir()):
+            return self.bundle(model)
+        return Bundle.open(Path(model))
+
+    def describe(self, name: str) -> ModelInfo:
+        """What is on disk. This never downloads anything."""
+        folder = self.folder(name)
+        source = "bundled" if folder and folder.parent == BUNDLED else "folder"
+        info = ModelInfo(name=name, source=str(self.hub_models.get(name, source)))
+        try:
+            return info.of(Bundle.open(folder, name)) if folder else info
+        except BundleError as error:
+            return info.model_copy(update={"error": str(error)})
+
+    def _fetch(self, reference: Reference, name: str) -> Bundle:
+        with suppress(BundleError):  # a damaged download is fetched again
+            folder = self.pins.folder(reference)
+            if folder and (bundle := Bundle.open(folder, name)).is_intact():
+                return bundle
+        from mixergan.zoo import hub  # its client is slow to import
+
+        return hub.download(reference, self.pins.cache, name)
