@@ -1,0 +1,17 @@
+"""The networks. Everything in this package needs torch."""
+
+from torch import nn
+
+from mixergan.errors import TrainingError
+from mixergan.nn.lite import LiteGenerator
+from mixergan.nn.paper import PaperGenerator
+from mixergan.nn.resnet import ResnetGenerator
+from mixergan.zoo.manifest import Architecture
+
+GENERATORS = {"mixergan-lite": LiteGenerator, "mixergan": PaperGenerator, "resnet": ResnetGenerator}
+
+
+def build_generator(architecture: Architecture) -> nn.Module:
+    if architecture.name not in GENERATORS:
+        raise TrainingError(f"This release cannot build {architecture.name!r}. Upgrade MixerGAN.")
+    return GENERATORS[architecture.name](**architecture.options)

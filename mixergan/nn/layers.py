@@ -1,0 +1,45 @@
+"""Pieces that CycleGAN's networks and the paper's generator have in common."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class InstanceNorm(nn.Module):
+    """`nn.InstanceNorm2d` without its copies to and from the channels-last layout."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.instance_norm(x) if torch.compiler.is_exporting() else F.group_norm(x, x.shape[1])
+
+
+def activated(*layers: nn.Module) -> list[nn.Module]:
+    return [*layers, InstanceNorm(), nn.ReLU(inplace=True)]
+
+
+def halve(inputs: int, outputs: int) -> list[nn.Module]:
+    return activated(nn.Conv2d(inputs, outputs, 3, stride=2, padding=1))
+
+
+def double(inputs: int, outputs: int) -> list[nn.Module]:
+    return activated(nn.ConvTranspose2d(inputs, outputs, 3, stride=2, padding=1, output_padding=1))
+
+
+def encoder(widths: tuple[int, int, int]) -> list[nn.Module]:
+    """From RGB to a quarter of the size."""
+    stem = activated(nn.ReflectionPad2d(3), nn.Conv2d(3, widths[0], 7))
+    return [*stem, *halve(*widths[:2]), *halve(*widths[1:])]
+
+
+def decoder(widths: tuple[int, int, int]) -> list[nn.Module]:
+    """From a quarter of the size back to RGB."""
+    head = [nn.ReflectionPad2d(3), nn.Conv2d(widths[2], 3, 7), nn.Tanh()]
+    return [*double(*widths[:2]), *double(*widths[1:]), *head]
+
+
+def initialise(network: nn.Module) -> None:
+    """CycleGAN's initial values."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            nn.init.normal_(layer.weight, std=0.02)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)

@@ -1,0 +1,127 @@
+"""`mixergan-lite`: a small U-Net with an MLP-Mixer bottleneck that predicts an edit."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+GRID = 8  # token mixing needs a fixed token count, so the bottleneck is resampled to GRID x GRID
+ORIENTATIONS = 8
+
+
+def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, gain: float = 1.5) -> nn.Conv2d:
+    """There is no normalisation, so the initial values have to preserve the signal's scale."""
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding=(size - 1) // 2)
+    nn.init.normal_(layer.weight, std=gain / math.sqrt(inputs * size * size))
+    assert layer.bias is not None
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def mlp(width: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, 2 * width), nn.SiLU(), nn.Linear(2 * width, width))
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = conv(width, width)
+        self.second = conv(width, width, gain=0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(F.silu(self.first(x)))
+
+
+class MixerBlock(nn.Module):
+    def __init__(self, tokens: int, width: int) -> None:
+        super().__init__()
+        self.token_norm, self.token_mlp = nn.LayerNorm(width), mlp(tokens)
+        self.channel_norm, self.channel_mlp = nn.LayerNorm(width), mlp(width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.token_mlp(self.token_norm(x).mT).mT
+        return x + self.channel_mlp(self.channel_norm(x))
+
+
+class GlobalContext(nn.Module):
+    """Adds to every position what the Mixer blocks make of the whole picture."""
+
+    def __init__(self, width: int, depth: int) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(*(MixerBlock(GRID * GRID, width) for _ in range(depth)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        tokens = F.interpolate(x, (GRID, GRID), mode="bilinear").flatten(2).mT
+        context = (self.blocks(tokens) - tokens).mT.unflatten(2, (GRID, GRID))
+        return x + F.interpolate(context, x.shape[2:], mode="bilinear")
+
+
+class Up(nn.Module):
+    """A decoder stage, which can paint with plane waves.
+
+    Convolutions give a flat output for a flat input, so a plain U-Net cannot stripe a white
+    horse. Here the coarser stage also sets the local amplitude of fixed sine and cosine waves,
+    and so chooses the direction, spacing and phase of a texture wherever it wants one.
+    """
+
+    waves: Tensor
+
+    def __init__(self, inputs: int, width: int, periods: tuple[float, ...]) -> None:
+        super().__init__()
+        self.offset = conv(inputs, width, 1, gain=1.0)
+        self.amplitude = conv(inputs, width, 1, gain=0.2)
+        self.merge = conv(width, width)
+        waves = [
+            (math.cos(angle) * math.tau / period, math.sin(angle) * math.tau / period, phase)
+            for index, period in enumerate(periods)
+            for step in range(ORIENTATIONS)
+            for angle in [(step + index % 2 / 2) * math.pi / ORIENTATIONS]
+            for phase in (0, math.pi / 2)
+        ]
+        self.register_buffer("waves", torch.tensor(waves).T[:, :, None, None], persistent=False)
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        rows = torch.arange(skip.shape[2], device=x.device)[:, None]
+        columns = torch.arange(skip.shape[3], device=x.device)
+        waves = torch.sin(self.waves[0] * columns + self.waves[1] * rows + self.waves[2])[None]
+        waves = waves.to(skip.dtype, memory_format=torch.channels_last)
+        offset = F.interpolate(self.offset(x), scale_factor=2.0)
+        amplitude = F.interpolate(self.amplitude(x), scale_factor=2.0)
+        return F.silu(self.merge(skip + offset + amplitude * waves))
+
+
+class LiteGenerator(nn.Module):
+    """Takes pictures in [-1, 1] whose sides are multiples of 16."""
+
+    def __init__(self, *, depth: int = 4) -> None:
+        super().__init__()
+        self.down2 = nn.Sequential(conv(3, 32, 4, 2), nn.SiLU())
+        self.down4 = nn.Sequential(conv(32, 64, 3, 2), nn.SiLU())
+        self.down8 = nn.Sequential(conv(64, 96, 3, 2), nn.SiLU(), Residual(96))
+        self.down16 = nn.Sequential(conv(96, 128, 3, 2), nn.SiLU(), Residual(128))
+        self.context = GlobalContext(128, depth) if depth else nn.Identity()
+        self.middle = nn.Sequential(Residual(128), conv(128, 96, 1, gain=1.0))
+        self.up8 = Residual(96)
+        self.up4 = Up(96, 64, periods=(2.6, 3.3, 4.3, 6.0))  # 10 to 24 px in the picture
+        self.up2 = Up(64, 32, periods=(3.0, 4.1))  # 6 and 8 px
+        self.head = conv(32, 5 * 4, gain=0.1)
+        with torch.no_grad():  # the four sub-pixels start alike, or training starts chequered
+            self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0))
+
+    def edit(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The edited picture, and the logit that says which pixels belong to the subject."""
+        half = self.down2(x)
+        quarter = self.down4(half)
+        eighth = self.down8(quarter)
+        y = self.middle(self.context(self.down16(eighth)))
+        y = self.up8(eighth + F.interpolate(y, scale_factor=2.0, mode="bilinear"))
+        y = self.up2(self.up4(y, quarter), half)
+        paint, fade, logit = F.pixel_shuffle(self.head(y), 2).float().split([3, 1, 1], dim=1)
+        # `fade` removes the old texture, so that `paint` need not cancel it. The gate shuts
+        # completely, and only the mask loss moves it: an adversary would learn to close it.
+        gate = (0.5 * logit.detach() + 0.6).clamp(0, 1)
+        return x + gate * (paint - fade * x), logit
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.edit(x)[0]

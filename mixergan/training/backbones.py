@@ -1,0 +1,96 @@
+"""The pretrained networks that training and scoring look through, fetched from the Hub once."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+
+from mixergan.errors import TrainingError
+from mixergan.imaging import Pixels
+
+DINO = "timm/vit_small_patch14_dinov2.lvd142m"  # facebook/dinov2-small under timm's key names
+RESNET = "timm/resnet18.a1_in1k"
+INCEPTION = "timm/inception_v3.tv_in1k"
+
+
+def pretrained(repository: str, **options: Any) -> Any:
+    try:
+        model = timm.create_model(repository.removeprefix("timm/"), pretrained=True, **options)
+    except OSError as error:
+        raise TrainingError(f"Cannot fetch {repository} from huggingface.co: {error}") from error
+    return model.eval().requires_grad_(False)
+
+
+def to_tensor(pictures: Iterable[Pixels], size: int | None = None) -> Tensor:
+    """A batch in [-1, 1], optionally squashed to a square with Pillow's bicubic filter."""
+    if size:
+        bicubic = Image.Resampling.BICUBIC
+        pictures = [np.asarray(Image.fromarray(p).resize((size, size), bicubic)) for p in pictures]
+    return torch.from_numpy(np.stack(list(pictures))).permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def to_pixels(batch: Tensor) -> Pixels:
+    return ((batch + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
+
+
+def standardise(x: Tensor) -> Tensor:
+    """From [-1, 1] to the ImageNet statistics that DINOv2 and the ResNet expect."""
+    mean = x.new_tensor([0.485, 0.456, 0.406])[:, None, None]
+    deviation = x.new_tensor([0.229, 0.224, 0.225])[:, None, None]
+    return (x - (2 * mean - 1)) / (2 * deviation)
+
+
+class Dino:
+    """DINOv2-small at one input size."""
+
+    def __init__(self, size: int, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        self.size, self.grid, self.device, self.dtype = size, size // 14, device, dtype
+        # timm antialiases the position embedding when it resizes it; DINOv2's authors do not.
+        embedding = pretrained(DINO).pos_embed
+        patches = embedding[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
+        patches = F.interpolate(patches, (self.grid, self.grid), mode="bicubic").flatten(2).mT
+        self.model = pretrained(DINO, img_size=size)
+        self.model.pos_embed.copy_(torch.cat([embedding[:, :1], patches], dim=1))
+        self.model.to(device, dtype)
+
+    @torch.no_grad()
+    def __call__(self, pictures: Sequence[Pixels]) -> tuple[Tensor, Tensor, Tensor]:
+        """The final tokens, and the last block's queries and keys; the class token comes first."""
+        x = standardise(to_tensor(pictures, self.size).to(self.device)).to(self.dtype)
+        last = self.model.blocks[-1]
+        x = self.model.blocks[:-1](self.model._pos_embed(self.model.patch_embed(x)))
+        queries, keys, _ = last.attn.qkv(last.norm1(x)).float().chunk(3, dim=-1)
+        return self.model.norm(last(x)).float(), queries, keys
+
+
+class ResnetStages(nn.Module):
+    """The four stages of a frozen ResNet-18, each position scaled to unit mean square."""
+
+    widths = (64, 128, 256, 512)
+
+    def __init__(self) -> None:
+        super().__init__()
+        net = pretrained(RESNET)
+        # Folding the batch norms into the convolutions saves a pass over every activation.
+        for parent in list(net.modules()):
+            for conv, norm in (("conv1", "bn1"), ("conv2", "bn2"), ("0", "1")):
+                if isinstance(getattr(parent, norm, None), nn.BatchNorm2d):
+                    pair = getattr(parent, conv), getattr(parent, norm)
+                    setattr(parent, conv, nn.utils.fuse_conv_bn_eval(*pair))
+                    setattr(parent, norm, nn.Identity())
+        first = nn.Sequential(net.conv1, net.maxpool, net.act1, net.layer1)
+        self.stages = nn.ModuleList([first, net.layer2, net.layer3, net.layer4])
+        self.requires_grad_(False)
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        features = []
+        x = standardise(x)
+        for stage in self.stages:
+            x = stage(x)
+            features.append(x * (x.square().mean(1, keepdim=True) + 1e-4).rsqrt())
+        return features

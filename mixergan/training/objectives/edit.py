@@ -1,0 +1,147 @@
+"""The `fast` objective: one direction, no cycle, and a discriminator that sees only subjects."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.optim import Adam, Optimizer
+
+from mixergan.nn.discriminators import FeatureDiscriminator
+from mixergan.nn.lite import LiteGenerator
+from mixergan.training.backbones import ResnetStages
+from mixergan.training.batches import draw
+from mixergan.training.domain import Domain
+from mixergan.training.muon import Muon
+from mixergan.training.objectives.base import Objective, frozen
+from mixergan.training.recipe import Recipe, working_shapes
+
+WINDOW = 0.625  # the share of a picture's side that the discriminator looks at
+
+
+def jitter_colour(x: Tensor) -> Tensor:
+    """Varies exposure, contrast, saturation and tint, so that no colour gives a subject away."""
+    noise = torch.rand(len(x), 6, 1, 1).to(x.device) * 2 - 1
+    grey = x.mean(1, keepdim=True)
+    x = grey + (x - grey) * (1 + 0.5 * noise[:, :1]) + 0.05 * noise[:, 3:]
+    return (x * (1 + 0.2 * noise[:, 1:2]) + 0.15 * noise[:, 2:3]).clamp(-1, 1)
+
+
+def bleach(x: Tensor, mask: Tensor) -> Tensor:
+    """Turns one subject in six pale, keeping its shading: pale subjects are rare and hard."""
+    grey = x.mean(1, keepdim=True)
+    level = (grey * mask).sum((2, 3), keepdim=True) / (mask.sum((2, 3), keepdim=True) + 1)
+    chance, shade = torch.rand(2, len(x), 1, 1, 1).to(x.device)
+    pale = (0.3 + 0.5 * shade + 0.7 * (grey - level) + 0.2 * (x - grey)).clamp(-1, 1)
+    return torch.lerp(x, pale, mask * (chance < 1 / 6))
+
+
+def widen(mask: Tensor) -> Tensor:
+    """The mask with a soft margin of about 8 px."""
+    small = F.max_pool2d(F.avg_pool2d(mask, 4), 5, stride=1, padding=2)
+    return F.interpolate(small, scale_factor=4.0, mode="bilinear")
+
+
+def subject_window(picture: Tensor, mask: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """A randomly zoomed window on a random part of the subject, its scenery greyed, and its mask."""
+    count, _, height, width = picture.shape
+    odds = F.adaptive_avg_pool2d(mask, 16).flatten(1).cpu() + 1e-6
+    cell = torch.multinomial(odds, 2, replacement=True)
+    centre = (
+        torch.stack([cell % 16, cell // 16], 1).float().mean(2) + torch.rand(count, 2)
+    ) / 8 - 1
+    zoom = torch.empty(count, 1).uniform_(-0.2, 0.3).exp()
+    extent = (zoom * size / torch.tensor([width, height])).clamp(max=1)
+    transform = torch.cat([extent.diag_embed(), centre.clamp(extent - 1, 1 - extent)[..., None]], 2)
+    with torch.autocast(picture.device.type, enabled=False):
+        grid = F.affine_grid(transform.to(picture.device), [count, 1, size, size], False)
+        view, weight = (
+            F.grid_sample(x, grid, padding_mode="border", align_corners=False)
+            for x in (picture * widen(mask), mask)
+        )
+    return view.contiguous(memory_format=torch.channels_last), weight
+
+
+def squared_error(scores: list[Tensor], goal: float, mask: Tensor) -> Tensor:
+    """The least-squares GAN loss over the subject, summed over the discriminator's heads."""
+    mask = mask / (mask.mean((2, 3), keepdim=True) + 0.1)  # small subjects count nearly as much
+    weights = [F.adaptive_avg_pool2d(mask, (s.shape[2], s.shape[3])) + 0.01 for s in scores]
+    errors = [
+        (w * (s - goal).square()).sum() / w.sum() for s, w in zip(scores, weights, strict=True)
+    ]
+    return torch.stack(errors).sum()
+
+
+def invented_detail(before: Tensor, after: Tensor) -> Tensor:
+    """The edit's gradients relative to the picture's own, so it is dearest in a clear sky."""
+    costs = []
+    for axis in (2, 3):
+        busy = F.avg_pool2d(before.diff(dim=axis).abs().mean(1, keepdim=True), 3, 1, 1)
+        costs.append(((after - before).diff(dim=axis).abs() / (busy + 0.02)).mean())
+    return costs[0] + costs[1]
+
+
+class EditObjective(Objective):
+    clip = 10.0
+
+    def __init__(self, recipe: Recipe, *, masks: bool) -> None:
+        super().__init__(recipe)
+        self.masks = masks
+        self.discriminators = FeatureDiscriminator(minibatch=recipe.minibatch_discrimination)
+        self.backbone = ResnetStages()
+
+    def optimisers(self) -> list[Optimizer]:
+        named, rate = dict(self.generators.named_parameters()), self.recipe.learning_rate
+        hidden = {
+            k for k, p in named.items() if p.ndim > 1 and "head" not in k and "down2" not in k
+        }
+        return [
+            Muon([p for k, p in named.items() if k in hidden], lr=rate, momentum=0.8),
+            Adam([p for k, p in named.items() if k not in hidden], rate / 3, (0.5, 0.99)),
+            Adam(self.discriminators.parameters(), rate / 2, (0.5, 0.99), fused=True),
+        ]
+
+    def batch(self, a: Domain, b: Domain, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        count, size = self.recipe.batch_size, self.recipe.image_size
+        shapes = [(size, size), *working_shapes(self.recipe.architecture, size)[:3]]
+        shape = shapes[random.integers(len(shapes))]
+        first, second = (draw(d, count, shape, random, masks=self.masks) for d in (a, b))
+        return first, second
+
+    def split(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Pictures and their masks. Without masks, the whole picture is the subject."""
+        mask = (batch[:, 3:] + 1) / 2 if self.masks else torch.ones_like(batch[:, :1])
+        return batch[:, :3].contiguous(memory_format=torch.channels_last), mask.contiguous()
+
+    def forward(self, a: Tensor, b: Tensor, step: int) -> dict[str, Tensor]:
+        generator = self.generators[self.recipe.direction]
+        assert isinstance(generator, LiteGenerator)
+        if self.recipe.direction == "BtoA":
+            a, b = b, a
+        (source, mask), (target, target_mask) = self.split(a), self.split(b)
+        if self.masks:
+            source = jitter_colour(bleach(source, mask))
+        fake, logit = generator.edit(source)
+
+        size = max(48, round(WINDOW * self.recipe.image_size))
+        fake_view, fake_weight = subject_window(fake, mask, size)
+        real_view, real_weight = subject_window(target, target_mask, size)
+        fakes, reals = ([view, *self.backbone(view)] for view in (fake_view, real_view))
+        with frozen(self.discriminators):
+            adversarial = squared_error(self.discriminators(fakes), 1, fake_weight)
+        with torch.nn.utils.parametrize.cached():
+            on_fakes = self.discriminators([features.detach() for features in fakes])
+            on_reals = self.discriminators(reals)
+
+        ramp = min(1.0, step / 500)  # asked from the start to keep things, it keeps everything
+        if self.masks:
+            lost = 5 * ((fake - source).abs() * (1 - mask)).mean()
+        else:
+            lost = 0.5 * invented_detail(source, fake)
+        return {
+            "adversarial": 0.4 * adversarial,
+            "mask": 10 * F.binary_cross_entropy_with_logits(logit, mask),
+            "content": ramp * lost,
+            "range": 10 * (fake.abs() - 1).relu().mean(),
+            "discriminator": squared_error(on_fakes, 0, fake_weight)
+            + squared_error(on_reals, 1, real_weight),
+        }
