@@ -1,0 +1,164 @@
+"""The subcommands that need torch: train, export, import, evaluate and mixing-tables."""
+
+import json
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from app.cli.arguments import MODEL_HELP, Commands, add_command, add_device
+
+DIRECTIONS = ["AtoB", "BtoA"]
+
+# Flags that change the recipe, under the recipe's own field names.
+RECIPE_FLAGS: dict[str, dict[str, Any]] = {
+    "direction": {"choices": DIRECTIONS, "help": "default: AtoB; paper and cyclegan train both"},
+    "steps": {"type": int, "help": "how many steps to train for"},
+    "minutes": {"type": float, "help": "how long to train for, instead of --steps"},
+    "image_size": {"type": int, "help": "default: 256"},
+    "batch_size": {"type": int, "help": "pictures a step in each process"},
+    "learning_rate": {"type": float},
+    "scope": {"choices": ["auto", "subject", "whole"], "help": "what the fast recipe may change"},
+    "depth": {"type": int, "help": "Mixer or residual blocks"},
+    "width": {"type": int, "help": "channels in those blocks (paper, cyclegan)"},
+    "patch_size": {"type": int, "help": "the side of a token (paper)"},
+    "minibatch_discrimination": {"action": "store_true", "default": None},
+    "seed": {"type": int},
+}
+
+
+def flag(field: str) -> str:
+    return "--" + field.replace("_", "-")
+
+
+def add_data(parser: ArgumentParser, split: str) -> None:
+    about = f"a folder that holds {split}A and {split}B, or two folders of pictures"
+    parser.add_argument("data", type=Path, nargs="+", metavar="DATA", help=about)
+
+
+def add_destination(parser: ArgumentParser) -> None:
+    parser.add_argument("--name", required=True, help="the model's name in the zoo")
+    parser.add_argument("--zoo", type=Path, help="the folder to write it in; default: your zoo")
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "train", train)
+    add_data(parser, "train")
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
+    parser.add_argument("--recipe", choices=["fast", "paper", "cyclegan"], default="fast")
+    parser.add_argument("--from", dest="base", metavar="MODEL", help=f"fine-tune {MODEL_HELP}")
+    for field, options in RECIPE_FLAGS.items():
+        parser.add_argument(flag(field), **options)
+    add_device(parser)
+
+    parser = add_command(commands, "export", export)
+    parser.add_argument("folder", type=Path, metavar="RUN")
+    add_destination(parser)
+    parser.add_argument("--direction", choices=DIRECTIONS, help="default: the run's")
+    parser.add_argument("--checkpoint", choices=["best", "last"], default="best")
+
+    parser = add_command(commands, "import", import_)
+    parser.add_argument("checkpoint", type=Path, metavar="CHECKPOINT.pth")
+    add_destination(parser)
+
+    parser = add_command(commands, "evaluate", evaluate)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    add_data(parser, "test")
+    parser.add_argument(
+        "--direction", choices=DIRECTIONS, help="default: the model's, for one DATA"
+    )
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    parser.add_argument("--sheet", type=Path, help="default: MIXERGAN_HOME/sheets/MODEL.jpg")
+    parser.add_argument("--inception-weights", type=Path, help="pytorch-fid's weights file")
+    parser.add_argument("--record", action="store_true", help="put the scores in the bundle")
+    add_device(parser)
+
+    add_command(commands, "mixing-tables", mixing_tables)
+
+
+def train(args: Namespace) -> None:
+    """Train a model on two folders of pictures. The same command again resumes."""
+    from mixergan.settings import load_settings
+    from mixergan.training import loop
+    from mixergan.training.domain import find_domains
+    from mixergan.training.recipe import make_recipe
+    from mixergan.zoo.registry import Registry
+
+    settings = load_settings(device=args.device)
+    folders = find_domains(args.data, "train")
+    base = Registry(settings).locate(args.base) if args.base else None
+    changes = {
+        field: value for field in RECIPE_FLAGS if (value := getattr(args, field)) is not None
+    }
+    recipe = make_recipe(args.recipe, base=base, **changes)
+
+    # The command goes into the model card, which may be published: so names, and no paths.
+    words = ["mixergan", "train", *(path.resolve().name for path in args.data)]
+    words += ["--out", "RUN", "--recipe", args.recipe, *(["--from", base.name] if base else [])]
+    for field, value in changes.items():
+        words += [flag(field)] if value is True else [flag(field), str(value)]
+    command = shlex.join(words)
+    loop.train(folders, args.out, recipe, base=base, device=settings.device, command=command)
+    print(f"Done. To serve it: mixergan export {shlex.quote(str(args.out))} --name NAME")
+
+
+def destination(args: Namespace) -> Path:
+    from mixergan.settings import load_settings
+    from mixergan.zoo.bundle import check_name
+    from mixergan.zoo.registry import Registry
+
+    return (args.zoo or Registry(load_settings()).user_folder) / check_name(args.name)
+
+
+def export(args: Namespace) -> None:
+    """Turn a run into a model in your zoo, ready to serve."""
+    from mixergan.training.export import export_run
+    from mixergan.training.run import Run
+
+    choice = {"direction": args.direction, "checkpoint": args.checkpoint}
+    print(export_run(Run(args.folder), destination(args), **choice).folder)
+
+
+def import_(args: Namespace) -> None:
+    """Turn a pytorch-CycleGAN-and-pix2pix generator into a model in your zoo."""
+    from mixergan.training.importer import import_checkpoint
+
+    print(import_checkpoint(args.checkpoint, destination(args)).folder)
+
+
+def evaluate(args: Namespace) -> None:
+    """Score a model on test pictures, and write a before-and-after sheet."""
+    from mixergan import Translator
+    from mixergan.imaging import read
+    from mixergan.settings import load_settings
+    from mixergan.training import evaluate as scoring
+    from mixergan.training.domain import find_domains
+    from mixergan.training.hardware import choose_device
+
+    settings = load_settings(device=args.device)
+    source, target = find_domains(args.data, "test")
+    translator = Translator.load(args.model, device=args.device)
+    bundle = translator.bundle
+    trained = bundle.manifest.recipe.get("direction") if len(args.data) == 1 else None
+    if (args.direction or trained) == "BtoA":
+        source, target = target, source
+    sheet = args.sheet or settings.home / "sheets" / f"{bundle.name}.jpg"
+    result = scoring.evaluate(
+        lambda path: read(translator.translate(path).data).flattened(),  # the file that is served
+        source,
+        target,
+        device=choose_device(settings.device),
+        sheet=sheet,
+        inception_weights=args.inception_weights,
+    )
+    if args.record:
+        result.record(bundle)
+    extras = {"unchanged": result.unchanged, "inception": result.inception, "sheet": str(sheet)}
+    print(json.dumps(result.scores | extras) if args.json else f"{result}\nSheet: {sheet}")
+
+
+def mixing_tables(args: Namespace) -> None:
+    """Reproduce the paper's tables of token mixing against self-attention."""
+    from mixergan.training.mixing_tables import tables
+
+    print(tables())

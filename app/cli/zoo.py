@@ -1,0 +1,67 @@
+"""The subcommands that manage the zoo: models, pull and push."""
+
+from argparse import Namespace
+
+from app.cli.arguments import Commands, add_command
+
+
+def add_commands(commands: Commands) -> None:
+    add_command(commands, "models", models)
+
+    parser = add_command(commands, "pull", pull)
+    parser.add_argument("repository", metavar="REPO[@REVISION]")
+    parser.add_argument("--name", help="its name in your zoo; default: the repository's")
+
+    parser = add_command(commands, "push", push)
+    parser.add_argument("model", metavar="NAME", help="a name in the zoo, or a bundle's folder")
+    parser.add_argument("repository", metavar="REPO")
+    parser.add_argument("--public", action="store_true", help="a new repository is private without")
+
+
+def models(args: Namespace) -> None:
+    """List the models in the zoo."""
+    from mixergan.settings import load_settings
+    from mixergan.zoo.registry import Registry
+
+    registry = Registry(load_settings())
+    rows = [["NAME", "REVISION", "KID", "SOURCE", ""]]
+    for info in map(registry.describe, registry.names()):
+        revision, kid = (info.revision or "-")[:12], str(info.scores.get("kid", "-"))
+        rows.append([info.name, revision, kid, info.source, info.error or ""])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def pull(args: Namespace) -> None:
+    """Copy a model from the Hugging Face Hub into your zoo."""
+    from mixergan.errors import BundleError
+    from mixergan.settings import load_settings
+    from mixergan.zoo import hub
+    from mixergan.zoo.bundle import MANIFEST, Bundle, check_name
+    from mixergan.zoo.reference import Reference
+    from mixergan.zoo.registry import Registry
+
+    registry, reference = Registry(load_settings()), Reference.parse(args.repository)
+    folder = registry.user_folder / check_name(args.name or reference.name)
+    if (folder / MANIFEST).exists() and not args.name and not Bundle.open(folder).manifest.source:
+        raise BundleError(
+            f"You have a model of your own called {folder.name!r}. Pull under another --name, "
+            f"or give --name {folder.name} to replace it."
+        )
+    bundle = hub.pull(reference, registry.pins.cache, folder)
+    print(f"{bundle.name} is now {bundle.manifest.source}")
+
+
+def push(args: Namespace) -> None:
+    """Publish a model and its card on the Hugging Face Hub."""
+    from mixergan.settings import load_settings
+    from mixergan.zoo import hub
+    from mixergan.zoo.reference import Reference
+    from mixergan.zoo.registry import Registry
+
+    bundle, reference = (
+        Registry(load_settings()).locate(args.model),
+        Reference.parse(args.repository),
+    )
+    print(Reference(reference.repository, hub.push(bundle, reference, private=not args.public)))

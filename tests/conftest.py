@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from mixergan import Translator
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test reads the developer's own settings or zoo."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("MIXERGAN_")]:
+            patch.delenv(name)
+        patch.setenv("MIXERGAN_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("MIXERGAN_DEVICE", "cpu")
+        yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("MIXERGAN_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def translator(isolated):
+    return Translator.load("horse2zebra")

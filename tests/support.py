@@ -1,0 +1,102 @@
+"""Pictures, processes and paths that several test modules use."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx2
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+HORSE = ROOT / "samples" / "horse.jpg"
+MIXERGAN = [sys.executable, "-m", "app.cli"]
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data is absent")
+
+
+def horse(size=(256, 256)):
+    return Image.open(HORSE).resize(size, Image.Resampling.LANCZOS)
+
+
+def saved(image, format="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def opened(data):
+    return Image.open(io.BytesIO(data))
+
+
+def difference(a, b):
+    return np.abs(np.asarray(a, float) - np.asarray(b, float))
+
+
+def copy_bundle(folder, mark=None, **manifest_changes):
+    """A copy of horse2zebra. A `mark` gives it another revision, and the same behaviour."""
+    shutil.copytree(ROOT / "weights" / "horse2zebra", folder, dirs_exist_ok=True)
+    model = (folder / "model.onnx").read_bytes()
+    if mark:  # appends the protobuf field for ONNX's doc_string
+        model += bytes([0x32, len(mark)]) + mark.encode()
+        (folder / "model.onnx").write_bytes(model)
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest |= {"sha256": hashlib.sha256(model).hexdigest()} | manifest_changes
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    return manifest["sha256"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def run(*arguments, **environment):
+    command = [*MIXERGAN, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+
+
+@contextmanager
+def serving(command=MIXERGAN, cwd=ROOT, **environment):
+    """A client of a real server process, which is `client.process`."""
+    port = free_port()
+    process = subprocess.Popen(
+        [*command, "serve", "--port", str(port)],
+        env=os.environ | environment,
+        cwd=cwd,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+    def is_up():
+        assert process.poll() is None, "the server stopped"
+        with suppress(httpx2.TransportError):
+            return client.get("/healthz").is_success
+
+    try:
+        with httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client:
+            client.process = process
+            wait_until(is_up)
+            yield client
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)
+        process.wait(30)

@@ -1,0 +1,39 @@
+"""The package as users get it: outside the checkout, and without torch."""
+
+import subprocess
+import sys
+import venv
+
+import pytest
+
+from tests.support import HORSE, ROOT, difference, opened, serving
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("venv")
+    venv.create(folder, with_pip=True)
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_package_serves_horse2zebra(origin, programs, tmp_path):
+    if origin == "wheel":
+        build = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT]
+        subprocess.run(build, check=True)
+        (package,) = tmp_path.glob("*.whl")
+    elif (ROOT / ".git").exists():
+        package = f"git+{ROOT.as_uri()}"
+    else:
+        pytest.skip("this is not a git checkout")
+    subprocess.run([programs / "pip", "uninstall", "-qy", "mixergan"], check=True)
+    subprocess.run([programs / "pip", "install", "-q", "--no-compile", package], check=True)
+
+    with serving(
+        [programs / "mixergan"], tmp_path, MIXERGAN_DEVICE="auto", PYTHONPATH=""
+    ) as client:
+        response = client.post("/translate/horse2zebra", content=HORSE.read_bytes())
+    assert difference(opened(response.content), opened(HORSE.read_bytes())).mean() > 2
+
+    train = [programs / "mixergan", "train", tmp_path, "--out", tmp_path / "run"]
+    assert "[train]" in subprocess.run(train, cwd=tmp_path, capture_output=True, text=True).stderr

@@ -1,0 +1,55 @@
+import logging
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from mixergan.errors import TrainingError
+from mixergan.training.batches import draw
+from mixergan.training.domain import Domain, find_domains
+from mixergan.training.masks import snap_to_edges
+from tests.support import horse
+
+
+def test_a_folder_as_people_have_it(tmp_path, caplog):
+    folder = tmp_path / "my photos"
+    (folder / "été" / "deep").mkdir(parents=True)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    horse((60, 40)).save(folder / "turned.jpg", exif=exif)
+    horse((2000, 500)).save(folder / "été" / "wide.webp")
+    horse((1, 1)).convert("LA").save(folder / "été" / "deep" / "no suffix", "PNG")
+    (folder / "copy.jpg").write_bytes((folder / "turned.jpg").read_bytes())
+    (folder / "cut.jpg").write_bytes((folder / "turned.jpg").read_bytes()[:-200])
+    (folder / "Thumbs.db").write_bytes(b"junk")
+
+    with caplog.at_level(logging.INFO, "mixergan"):
+        domain = Domain.prepare(folder, tmp_path / "cache", 64)
+    assert "4 pictures, 2 other files skipped" in caplog.text
+    assert sorted(picture.shape for picture in domain) == [(1, 1, 3), (40, 160, 3), (60, 40, 3)]
+    assert draw(domain, 30, (48, 80), np.random.default_rng(0), masks=False).shape == (
+        30,
+        3,
+        48,
+        80,
+    )
+
+
+def test_an_empty_domain_is_an_error(tmp_path):
+    (tmp_path / "notes.txt").write_text("no pictures")
+    with pytest.raises(TrainingError, match="no readable pictures"):
+        Domain.prepare(tmp_path, tmp_path / "cache", 64)
+    with pytest.raises(TrainingError, match="trainA and trainB"):
+        find_domains([tmp_path], "train")
+
+
+def test_validation_pictures_are_never_trained_on():
+    training, held_out = Domain("A", list(range(300))).split()
+    assert len(held_out) == 15 and sorted(training.entries + held_out.entries) == list(range(300))
+
+
+def test_a_loose_mask_is_pulled_onto_the_outline():
+    picture, loose = torch.zeros(1, 3, 64, 64), torch.zeros(1, 1, 64, 64)
+    picture[..., 20:44, 20:44], loose[..., 17:45, 17:45] = 1, 1
+    assert torch.equal(snap_to_edges(loose, picture) > 0.5, picture[:, :1] > 0)
