@@ -9,6 +9,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from mixergan.errors import ImageError
 from mixergan.imaging import Limits
+from mixergan.options import Options
 
 FORM_OVERHEAD = 2**16  # bytes of boundaries and headers allowed on top of the file
 
@@ -38,7 +39,7 @@ async def read_upload(request: Request, limits: Limits, reserve: Callable[[int],
     try:
         if not isinstance(file := form.get("file"), UploadFile):
             raise ImageError(f"The form has no whole file named `file`. {remedy}")
-        if others := form.keys() - {"file"}:
+        if others := form.keys() & Options.model_fields:
             raise ImageError(f"Options go in the query string, not the form: {', '.join(others)}.")
         return await file.read()
     finally:

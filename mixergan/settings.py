@@ -33,7 +33,7 @@ class Settings(BaseSettings):
     device: Device = "auto"
     precision: Precision = "auto"
     max_megabytes: float = Field(64, gt=0)
-    max_megapixels: float = Field(100, gt=0)
+    max_megapixels: float = Field(100, gt=0, allow_inf_nan=False)
     megapixels_in_flight: float = Field(100, gt=0)
     megabytes_in_flight: float = Field(512, gt=0)
     models: CommaList = []

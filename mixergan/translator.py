@@ -62,7 +62,7 @@ class Translator:
         return cls(Registry(settings).locate(model), settings)
 
     def __call__(self, image: ImageInput, **options: Any) -> Image.Image:
-        """Takes the options of `translate`. Without `format` or `quality`, nothing is compressed."""
+        """Takes the options of `translate`. It is compressed only if they ask for that."""
         chosen = validated(Options, **options)
         if chosen.format or chosen.quality:
             return Image.open(io.BytesIO(self.translate(image, **options).data))

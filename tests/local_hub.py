@@ -59,7 +59,8 @@ class Handler(BaseHTTPRequestHandler):
         if commit not in repository.commits:
             return self.refuse(404, "RevisionNotFound")
         if not file:
-            return self.answer({"id": name, "sha": commit})
+            files = [{"rfilename": file} for file in repository.commits[commit]]
+            return self.answer({"id": name, "sha": commit, "siblings": files})
         if repository.gated:
             return self.refuse(403, "GatedRepo")
         if (content := repository.commits[commit].get(file)) is None:

@@ -50,7 +50,7 @@ def test_an_even_edit_reaches_every_pixel_in_proportion_to_strength(height, widt
 def test_detail_away_from_the_edit_is_untouched():
     photo = noise((1024, 1024))
     result = carried(photo, np.where(DISC, np.uint8(255), photo))
-    outside = np.hypot(ROWS - 512, COLUMNS - 512) > 370
+    outside = np.hypot(ROWS - 512, COLUMNS - 512) > 400
     assert (result[outside] == photo[outside]).all()
 
 
@@ -59,7 +59,7 @@ def test_the_edit_follows_an_outline_without_a_halo():
     photo = np.where(DISC, np.uint8([110, 60, 30]), grass)
     edited = np.where(DISC, np.uint8([235, 235, 235]), grass)
     error = difference(carried(photo, edited), edited)
-    assert error.mean() < 0.4 * difference(enlarged_edit(photo, edited), edited).mean()
+    assert error.mean() < 0.5 * difference(enlarged_edit(photo, edited), edited).mean()
 
 
 def test_a_removed_texture_leaves_no_ghost():

@@ -3,6 +3,8 @@
 import pytest
 
 from mixergan.zoo.bundle import Bundle
+from mixergan.zoo.hub import Snapshot
+from mixergan.zoo.reference import Reference
 from tests.local_hub import TOKEN, LocalHub
 from tests.support import HORSE, ROOT, copy_bundle, run, serving
 
@@ -68,7 +70,7 @@ def test_each_failure_names_its_cause_and_installs_nothing(hub, publish, home):
     publish("us/newer", "newer", format_version=99)
     publish("us/forged", "forged", sha256="0" * 64)
     hub.repositories["us/gated"].gated = True
-    hub.repositories["us/bare"].commit({"manifest.json": None})
+    hub.repositories["us/bare"].commits[hub.repositories["us/bare"].head].pop("manifest.json")
     for reference, words in {
         "us/absent": "no such repository",
         "us/good@v9": "no such branch",
@@ -131,8 +133,11 @@ def test_the_command_line_takes_a_reference(hub, publish, tmp_path, home):
     assert len(hub.requests) == asked
 
 
-def test_a_real_repository_without_a_manifest_is_refused(home):
+def test_a_real_repository_downloads_but_is_refused_without_a_manifest(home):
     result = run("pull", "timm/resnet18.a1_in1k")
     if "unreachable" in result.stderr:
         pytest.skip("huggingface.co cannot be reached")
     assert_fails(result, "no manifest.json")
+    snapshot = Snapshot(Reference("timm/resnet18.a1_in1k"), home)
+    config = snapshot.fetch("config.json")
+    assert config.parent.name == snapshot.commit and "resnet18" in config.read_text()

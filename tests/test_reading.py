@@ -162,6 +162,7 @@ def test_other_formats_are_refused(data):
         read(data)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_limits_are_checked_from_the_header_alone():
     with pytest.raises(ImageTooLarge, match=r"10001x10000.*100 megapixels"):
         open_source(png(10_001, 10_000, 8, 2, [b""]), Limits())

@@ -18,8 +18,9 @@ from mixergan.imaging.photo import Pixels, Shape, bands, resize
 
 Planes = NDArray[np.float32]  # [..., height, width]
 
-WINDOW = (3, 3)  # the neighbourhood of the fit, in the model's pixels
+WINDOW = (5, 5)  # the neighbourhood of the fit, in the model's pixels
 NOISE = 10.0**2  # variance in the photo below which the edit does not follow it
+SHARPEN = np.array([-0.06, 1.12, -0.06])  # averaging areas is softer than the training pictures
 
 
 def to_planes(pixels: Pixels) -> Planes:
@@ -28,7 +29,7 @@ def to_planes(pixels: Pixels) -> Planes:
 
 def local_mean(planes: Planes) -> Planes:
     flat = planes.reshape(-1, *planes.shape[-2:])
-    return np.reshape([cv2.blur(plane, WINDOW) for plane in flat], planes.shape)
+    return np.reshape([cv2.GaussianBlur(plane, WINDOW, 0) for plane in flat], planes.shape)
 
 
 def enlarge(plane: Planes, shape: Shape, method: int = cv2.INTER_LINEAR) -> Planes:
@@ -62,6 +63,8 @@ class Pyramid:
             self.factors[halve] *= 2
         self.middle = pixels
         self.small = resize(pixels, small)
+        if pixels.size > 2 * self.small.size:
+            self.small = cv2.sepFilter2D(self.small, -1, SHARPEN, SHARPEN)
 
     def carry_up(self, translated: Pixels, strength: float, *, onto: Pixels) -> None:
         if onto.size <= translated.size and self.factors.max() == 1:  # there is no finer detail

@@ -36,14 +36,14 @@ def apply_profile(pixels: Pixels, profile: bytes | None) -> None:
     """Converts RGB pixels in place."""
     if transform := srgb_transform(profile, "RGB"):
         for rows in bands(pixels.shape[1], pixels.shape[0]):
-            pixels[rows] = transform.apply(Image.fromarray(pixels[rows]))
+            pixels[rows] = np.asarray(transform.apply(Image.fromarray(pixels[rows])))
 
 
 def white_level(image: Image.Image) -> float:
     """The value of white in a grey picture of more than 8 bits, which Pillow would clip at 255."""
     if image.mode.startswith("I;16"):
         return 2 ** getattr(image, "tag_v2", {}).get(258, (16,))[0] - 1  # TIFF's BitsPerSample
-    brightest = float(np.nanmax(image))
+    brightest = float(np.nanmax(np.asarray(image)))
     levels = (255, 2**16 - 1, 2**31 - 1) if image.mode == "I" else (1, 255, 2**16 - 1)
     return next((level for level in levels if brightest < 1.5 * level), brightest)
 
@@ -73,6 +73,7 @@ def to_srgb(image: Image.Image) -> tuple[Pixels, Pixels | None]:
             band = to_eight_bits(band, white)
         if alpha is not None:
             band = band.convert("RGBA")
-            alpha[rows] = band.getchannel("A")
-        pixels[rows] = transform.apply(band.convert(mode)) if transform else band.convert("RGB")
+            alpha[rows] = np.asarray(band.getchannel("A"))
+        band = transform.apply(band.convert(mode)) if transform else band.convert("RGB")
+        pixels[rows] = np.asarray(band)
     return pixels, alpha if alpha is not None and alpha.min() < 255 else None

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import pi_heif
 from PIL import Image, UnidentifiedImageError
@@ -13,7 +14,6 @@ from mixergan.errors import ImageError, ImageTooLarge, MixerGANError, Unsupporte
 
 Image.init()
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-Image.MAX_IMAGE_PIXELS = None  # `Limits` replaces Pillow's guard, which is neither exact nor ours
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP")
 SUPPORTED = "JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP"
@@ -26,6 +26,18 @@ class Limits:
     megabytes: float = 64
     megapixels: float = 100
 
+    def __post_init__(self) -> None:
+        # Pillow's own guard stays on, for what it allocates while it reads a header. It must
+        # only not be stricter than we are.
+        if Image.MAX_IMAGE_PIXELS:
+            Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, round(self.megapixels * 1e6))
+
+    def too_many_pixels(self, size: str) -> ImageTooLarge:
+        return ImageTooLarge(
+            f"The picture is {size} over the limit of {self.megapixels:g} megapixels. "
+            "Send a smaller one, or raise MIXERGAN_MAX_MEGAPIXELS."
+        )
+
     def check_bytes(self, count: int) -> None:
         if count > self.megabytes * 2**20:
             raise ImageTooLarge(
@@ -37,10 +49,7 @@ class Limits:
         if not width * height:
             raise ImageError("The picture has no pixels.")
         if width * height > self.megapixels * 1e6:
-            raise ImageTooLarge(
-                f"The picture is {width}x{height}, over the limit of {self.megapixels:g} "
-                "megapixels. Send a smaller one, or raise MIXERGAN_MAX_MEGAPIXELS."
-            )
+            raise self.too_many_pixels(f"{width}x{height},")
 
 
 @dataclass(frozen=True)
@@ -80,15 +89,17 @@ def identify(data: bytes) -> list[str]:
 
 def open_source(image: ImageInput | Source, limits: Limits) -> Source:
     if isinstance(image, str | os.PathLike):
-        with open(image, "rb") as file:
-            limits.check_bytes(os.fstat(file.fileno()).st_size)
-            image = file.read()
+        limits.check_bytes(Path(image).stat().st_size)
+        image = Path(image).read_bytes()
     if isinstance(image, Image.Image):
         image = Source(image)
     elif not isinstance(image, Source):
         limits.check_bytes(len(image))
         kinds = identify(image)
         with blaming_the_file(kinds[0]):
-            image = Source(Image.open(io.BytesIO(image), formats=kinds), image)
+            try:
+                image = Source(Image.open(io.BytesIO(image), formats=kinds), image)
+            except Image.DecompressionBombError:
+                raise limits.too_many_pixels("far") from None
     limits.check_pixels(*image.image.size)
     return image

@@ -120,7 +120,7 @@ class LiteGenerator(nn.Module):
         paint, fade, logit = F.pixel_shuffle(self.head(y), 2).float().split([3, 1, 1], dim=1)
         # `fade` removes the old texture, so that `paint` need not cancel it. The gate shuts
         # completely, and only the mask loss moves it: an adversary would learn to close it.
-        gate = (0.5 * logit.detach() + 0.6).clamp(0, 1)
+        gate = (0.5 * logit.detach() + 0.85).clamp(0, 1)
         return x + gate * (paint - fade * x), logit
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Minibatch discrimination (Salimans et al., 2016): tells a discriminator when samples are alike."""
+"""Minibatch discrimination (Salimans et al., 2016): shows when samples are too alike."""
 
 import math
 

@@ -1,0 +1,1 @@
+"""Training, export, import and scoring. Needs the `train` extra."""

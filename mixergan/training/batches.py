@@ -12,10 +12,10 @@ from mixergan.training.domain import Domain
 
 
 def crop(picture: Pixels, shape: tuple[int, int], random: np.random.Generator) -> Pixels:
-    """65 to 100% of the largest window of about that shape, mirrored half of the time."""
+    """60 to 100% of the largest window of about that shape, mirrored half of the time."""
     height, width = picture.shape[:2]
-    ratio = shape[1] / shape[0] * math.exp(random.uniform(-0.25, 0.25))
-    rows = min(height, width / ratio) * (1 - 0.35 * random.random() ** 2)
+    ratio = shape[1] / shape[0] * math.exp(random.uniform(-0.35, 0.35))
+    rows = min(height, width / ratio) * (1 - 0.4 * random.random() ** 2)
     rows, columns = max(1, int(rows)), max(1, int(rows * ratio))
     top, left = random.integers(height - rows + 1), random.integers(width - columns + 1)
     window = picture[top : top + rows, left : left + columns]

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from mixergan.errors import TrainingError
 from mixergan.training.domain import Domain
+from mixergan.training.exemplars import exemplars
 from mixergan.training.hardware import Hardware, claim_hardware
 from mixergan.training.masks import prepare_masks
 from mixergan.training.monitor import Monitor
@@ -54,6 +55,11 @@ def train(
         with hardware.leader_first():
             a, b, masks = prepare(run, folders, recipe, hardware, command)
         (a, held_out_a), (b, held_out_b) = a.split(), b.split()
+        if recipe.objective == "edit" and not masks:
+            if recipe.direction == "AtoB":
+                b = exemplars(b, a, hardware)
+            else:
+                a = exemplars(a, b, hardware)
         trainer = Trainer(build_objective(recipe, masks, base), hardware)
         if run.started():
             trainer.load_state_dict(run.load_state())

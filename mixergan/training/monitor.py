@@ -12,6 +12,11 @@ from tqdm import tqdm
 STEPS_A_POINT = 50
 
 
+def refresh_seconds() -> float:
+    """A log file needs far fewer progress lines than a terminal."""
+    return 0.5 if sys.stderr.isatty() else 30
+
+
 class Monitor:
     def __init__(self, folder: Path, step: int, progress: float) -> None:
         self.curves = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
@@ -20,8 +25,8 @@ class Monitor:
         self.bar = tqdm(
             total=1,
             initial=min(1, progress),
-            bar_format="Training {percentage:3.0f}% |{bar:20}| {elapsed}, {remaining} left{postfix}",
-            mininterval=0.5 if sys.stderr.isatty() else 30,
+            bar_format="Training {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left{postfix}",
+            mininterval=refresh_seconds(),
             maxinterval=60,
             miniters=0,
             smoothing=0,

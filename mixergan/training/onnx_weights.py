@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from typing import Any
 
 import onnx
 import onnxscript.optimizer
@@ -66,7 +67,8 @@ def to_onnx(generator: nn.Module, shapes: list[tuple[int, int]]) -> bytes:
 
     # The exporter's notes hold local paths, and are larger than the graph itself.
     graph.ClearField("value_info")
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     onnx.checker.check_model(model)

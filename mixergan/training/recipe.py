@@ -95,9 +95,12 @@ RECIPES: dict[str, dict[str, Any]] = {
 
 def make_recipe(name: str, *, base: Bundle | None = None, **changes: Any) -> Recipe:
     """The named recipe with some fields changed. `base` is a model to fine-tune."""
-    fields = RECIPES[name] | ({"steps": None} if "minutes" in changes else {}) | changes
+    fields: dict[str, Any] = (
+        RECIPES[name] | ({"steps": None} if "minutes" in changes else {}) | changes
+    )
     generator = fields["architecture"]
-    options = {key: fields.pop(key) for key in ("depth", "width", "patch_size") if key in fields}
+    sizes = fields.keys() & {"depth", "width", "patch_size"}
+    options = {key: fields.pop(key) for key in sorted(sizes)}
     if unknown := options.keys() - GENERATOR_OPTIONS[generator]:
         raise OptionError(f"The {generator} generator has no {' or '.join(sorted(unknown))}.")
     if base:

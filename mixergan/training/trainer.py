@@ -48,7 +48,7 @@ class Trainer:
         values = dict(zip(losses, terms.tolist(), strict=True))
         if broken := [name for name, value in values.items() if not math.isfinite(value)]:
             raise TrainingError(
-                f"At step {self.step + 1} these losses became NaN or infinite: {', '.join(broken)}. "
+                f"At step {self.step + 1} losses became NaN or infinite: {', '.join(broken)}. "
                 "Saved checkpoints are intact. Try a lower --learning-rate in a new --out."
             )
 

@@ -1,0 +1,1 @@
+"""Bundles, and where they come from."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
@@ -48,34 +48,41 @@ def explaining(reference: Reference) -> Iterator[None]:
     raise HubError(f"{reference}: {cause}.")
 
 
-def download(reference: Reference, cache: Path, name: str) -> Bundle:
-    """Fetches and verifies the commit that the reference points to now, and pins it to that."""
-    repository = reference.repository
-    with explaining(reference):
-        commit = HfApi().repo_info(repository, revision=reference.revision, timeout=TIMEOUT).sha
+class Snapshot:
+    """The files of the commit that a reference points to now."""
 
-    def get(file: str, *, again: bool = False) -> Path | None:
-        with explaining(reference), suppress(errors.RemoteEntryNotFoundError):
-            return Path(
-                hf_hub_download(
-                    repository, file, revision=commit, cache_dir=cache, force_download=again
-                )
+    def __init__(self, reference: Reference, cache: Path) -> None:
+        self.reference, self.cache = reference, cache
+        with explaining(reference):
+            repository, revision = reference.repository, reference.revision
+            info = HfApi().model_info(repository, revision=revision, timeout=TIMEOUT)
+        self.commit, self.files = info.sha, {file.rfilename for file in info.siblings or []}
+
+    def fetch(self, file: str, *, again: bool = False) -> Path:
+        if file not in self.files:
+            raise HubError(f"{self.reference} is not a MixerGAN bundle: it has no {file}.")
+        with explaining(self.reference):
+            path = hf_hub_download(
+                self.reference.repository,
+                file,
+                revision=self.commit,
+                cache_dir=self.cache,
+                force_download=again,
             )
-        return None
+        return Path(path)
 
-    def require(file: str, *, again: bool = False) -> Path:
-        if not (path := get(file, again=again)):
-            raise HubError(f"{reference} is not a MixerGAN bundle: it has no {file}.")
-        return path
 
+def download(reference: Reference, cache: Path, name: str) -> Bundle:
+    """Fetches and verifies the bundle, and pins the reference to it."""
+    snapshot = Snapshot(reference, cache)
     # The manifest comes first, so that a foreign or newer bundle costs no large download.
-    folder = require(MANIFEST).parent
-    bundle = Bundle.open(folder, name)
-    get(CARD)
-    require(MODEL, again=(folder / MODEL).exists() and not bundle.is_intact())
+    bundle = Bundle.open(snapshot.fetch(MANIFEST).parent, name)
+    if CARD in snapshot.files:
+        snapshot.fetch(CARD)
+    snapshot.fetch(MODEL, again=(bundle.folder / MODEL).exists() and not bundle.is_intact())
     bundle.read_model()
-    Pins(cache).set(reference, folder)
-    log.info("%s is commit %s", reference, commit)
+    Pins(cache).set(reference, bundle.folder)
+    log.info("%s is commit %s", reference, snapshot.commit)
     return bundle
 
 

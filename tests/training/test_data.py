@@ -22,6 +22,9 @@ def test_a_folder_as_people_have_it(tmp_path, caplog):
     horse((1, 1)).convert("LA").save(folder / "été" / "deep" / "no suffix", "PNG")
     (folder / "copy.jpg").write_bytes((folder / "turned.jpg").read_bytes())
     (folder / "cut.jpg").write_bytes((folder / "turned.jpg").read_bytes()[:-200])
+    (folder / "été").rename(tmp_path / "elsewhere")
+    (folder / "link").symlink_to(tmp_path / "elsewhere")
+    (folder / "link" / "loop").symlink_to(folder)
     (folder / "Thumbs.db").write_bytes(b"junk")
 
     with caplog.at_level(logging.INFO, "mixergan"):

@@ -23,7 +23,7 @@ def frozen(network: nn.Module) -> Iterator[None]:
 
 
 class Objective(nn.Module):
-    """Generator and discriminator losses reach separate weights, so one backward pass serves all."""
+    """Generator and discriminator losses reach separate weights, so one backward pass does."""
 
     discriminators: nn.Module
     clip: float | None = None  # the largest norm of the generators' gradient

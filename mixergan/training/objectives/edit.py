@@ -8,6 +8,7 @@ from torch.optim import Adam, Optimizer
 
 from mixergan.nn.discriminators import FeatureDiscriminator
 from mixergan.nn.lite import LiteGenerator
+from mixergan.training.augment import bleach, jitter_colour, paste_subjects, subject_window
 from mixergan.training.backbones import ResnetStages
 from mixergan.training.batches import draw
 from mixergan.training.domain import Domain
@@ -16,49 +17,6 @@ from mixergan.training.objectives.base import Objective, frozen
 from mixergan.training.recipe import Recipe, working_shapes
 
 WINDOW = 0.625  # the share of a picture's side that the discriminator looks at
-
-
-def jitter_colour(x: Tensor) -> Tensor:
-    """Varies exposure, contrast, saturation and tint, so that no colour gives a subject away."""
-    noise = torch.rand(len(x), 6, 1, 1).to(x.device) * 2 - 1
-    grey = x.mean(1, keepdim=True)
-    x = grey + (x - grey) * (1 + 0.5 * noise[:, :1]) + 0.05 * noise[:, 3:]
-    return (x * (1 + 0.2 * noise[:, 1:2]) + 0.15 * noise[:, 2:3]).clamp(-1, 1)
-
-
-def bleach(x: Tensor, mask: Tensor) -> Tensor:
-    """Turns one subject in six pale, keeping its shading: pale subjects are rare and hard."""
-    grey = x.mean(1, keepdim=True)
-    level = (grey * mask).sum((2, 3), keepdim=True) / (mask.sum((2, 3), keepdim=True) + 1)
-    chance, shade = torch.rand(2, len(x), 1, 1, 1).to(x.device)
-    pale = (0.3 + 0.5 * shade + 0.7 * (grey - level) + 0.2 * (x - grey)).clamp(-1, 1)
-    return torch.lerp(x, pale, mask * (chance < 1 / 6))
-
-
-def widen(mask: Tensor) -> Tensor:
-    """The mask with a soft margin of about 8 px."""
-    small = F.max_pool2d(F.avg_pool2d(mask, 4), 5, stride=1, padding=2)
-    return F.interpolate(small, scale_factor=4.0, mode="bilinear")
-
-
-def subject_window(picture: Tensor, mask: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """A randomly zoomed window on a random part of the subject, its scenery greyed, and its mask."""
-    count, _, height, width = picture.shape
-    odds = F.adaptive_avg_pool2d(mask, 16).flatten(1).cpu() + 1e-6
-    cell = torch.multinomial(odds, 2, replacement=True)
-    centre = (
-        torch.stack([cell % 16, cell // 16], 1).float().mean(2) + torch.rand(count, 2)
-    ) / 8 - 1
-    zoom = torch.empty(count, 1).uniform_(-0.2, 0.3).exp()
-    extent = (zoom * size / torch.tensor([width, height])).clamp(max=1)
-    transform = torch.cat([extent.diag_embed(), centre.clamp(extent - 1, 1 - extent)[..., None]], 2)
-    with torch.autocast(picture.device.type, enabled=False):
-        grid = F.affine_grid(transform.to(picture.device), [count, 1, size, size], False)
-        view, weight = (
-            F.grid_sample(x, grid, padding_mode="border", align_corners=False)
-            for x in (picture * widen(mask), mask)
-        )
-    return view.contiguous(memory_format=torch.channels_last), weight
 
 
 def squared_error(scores: list[Tensor], goal: float, mask: Tensor) -> Tensor:
@@ -119,6 +77,7 @@ class EditObjective(Objective):
             a, b = b, a
         (source, mask), (target, target_mask) = self.split(a), self.split(b)
         if self.masks:
+            source, mask = paste_subjects(source, mask)
             source = jitter_colour(bleach(source, mask))
         fake, logit = generator.edit(source)
 
@@ -136,7 +95,7 @@ class EditObjective(Objective):
         if self.masks:
             lost = 5 * ((fake - source).abs() * (1 - mask)).mean()
         else:
-            lost = 0.5 * invented_detail(source, fake)
+            lost = 0.15 * invented_detail(source, fake)
         return {
             "adversarial": 0.4 * adversarial,
             "mask": 10 * F.binary_cross_entropy_with_logits(logit, mask),

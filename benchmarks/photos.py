@@ -1,0 +1,103 @@
+"""Whole photos: against Pillow's bare decode and re-encode, by size, by interface, in a burst."""
+
+import math
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import cv2
+import httpx2
+import numpy as np
+from PIL import Image
+
+from benchmarks.timing import header, milliseconds, row
+from mixergan import Translator
+from mixergan.imaging import read
+from mixergan.imaging.encode import DEFAULT_QUALITY
+from tests.support import HORSE, opened, run, saved, serving
+
+SUBJECT, WHOLE = "horse2zebra", "summer2winter"  # the second edits every pixel
+
+
+def photo(megapixels: float, format: str = "JPEG") -> bytes:
+    """The sample at 4:3, with a camera's grain so that it compresses as photos do."""
+    height = round(math.sqrt(megapixels * 1e6 * 3 / 4))
+    size = (256, 256) if megapixels < 0.1 else (height * 4 // 3, height)
+    pixels = cv2.resize(read(HORSE).pixels, size, interpolation=cv2.INTER_CUBIC)
+    pixels = cv2.add(
+        pixels, np.random.default_rng(0).integers(8, size=pixels.shape, dtype=np.uint8)
+    )
+    return saved(Image.fromarray(pixels), format, quality=90, compress_level=1)
+
+
+def post(client: httpx2.Client, model: str, data: bytes) -> None:
+    client.post(f"/translate/{model}", content=data).raise_for_status()
+
+
+def pillow(data: bytes) -> None:
+    saved(opened(data), "JPEG", quality=DEFAULT_QUALITY)
+
+
+def peak_megabytes(client: httpx2.Client) -> float:
+    status = Path(f"/proc/{client.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def against_pillow(files: list[Path]) -> None:
+    header("JPEG", "Model", "Pillow (ms)", "Python (ms)", "HTTP (ms)", "HTTP / Pillow")
+    inputs = {"10 MP": photo(10)} | {file.name: file.read_bytes() for file in files}
+    with serving() as client:
+        for model in (SUBJECT, WHOLE):
+            translate = Translator.load(model).translate
+            for name, data in inputs.items():
+                calls = pillow, translate, partial(post, client, model)
+                times = milliseconds(*(partial(call, data) for call in calls))
+                row(name, model, *times, times[2] / times[0])
+
+
+def by_size() -> None:
+    header("Megapixels", "HTTP (ms)", "Server's peak memory (MB)")
+    with serving() as client:
+        for megapixels in (1, 10, 25, 50, 99.9):
+            times = milliseconds(partial(post, client, WHOLE, photo(megapixels)), rounds=3)
+            row(round(megapixels), *times, peak_megabytes(client))
+
+
+def by_interface() -> None:
+    header("Input", "Python (ms)", "HTTP (ms)", "Command line (ms)")
+    translator = Translator.load(SUBJECT)
+    with serving() as client, tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "photo"
+        for name, megapixels in (("256 px", 0.07), ("2 MP", 2), ("12 MP", 12)):
+            for format in ("JPEG", "PNG", "WEBP"):
+                file.write_bytes(data := photo(megapixels, format))
+                calls = partial(translator.translate, data), partial(post, client, SUBJECT, data)
+                command = partial(run, "translate", SUBJECT, file, "-o", Path(folder) / "out")
+                times = milliseconds(*calls, rounds=3 if megapixels > 1 else 31)
+                row(f"{name} {format}", *times, *milliseconds(command, rounds=1))
+
+
+def burst() -> None:
+    header("32 x 12 MP at once (s)", "Peak memory (MB)", "Slowest 413 meanwhile (ms)")
+    data, huge = photo(12), saved(Image.new("1", (20_000, 20_000)))
+    with serving() as client, ThreadPoolExecutor(32) as pool:
+        start, refusals = time.perf_counter(), []
+        posts = [pool.submit(post, client, WHOLE, data) for _ in range(32)]
+        while not all(future.done() for future in posts):
+            answer = client.post(f"/translate/{SUBJECT}", content=huge)
+            assert answer.status_code == 413
+            refusals.append(1000 * answer.elapsed.total_seconds())
+            time.sleep(0.2)
+        for future in posts:
+            future.result()
+        row(time.perf_counter() - start, peak_megabytes(client), max(refusals))
+
+
+if __name__ == "__main__":
+    against_pillow([Path(argument) for argument in sys.argv[1:]])
+    by_size()
+    by_interface()
+    burst()
