@@ -1,4 +1,5 @@
 import csv
+import io
 import struct
 import zlib
 
@@ -88,6 +89,17 @@ def test_a_colour_profile_is_applied():
     for kind in ("JPEG", "PNG"):
         data = saved(Image.new("RGB", (8, 8), (200, 90, 10)), kind, icc_profile=swapped)
         assert difference(read(data).pixels, (10, 90, 200)).max() <= 3
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["mpo_iphone13_p3_gainmap.jpg", "made_adobergb.jpg"])
+def test_wide_gamuts_convert_as_little_cms_does(name):
+    icc = Image.open(PHOTOS / name).info["icc_profile"]
+    noise = Image.fromarray(
+        np.random.default_rng(0).integers(256, size=(1200, 1000, 3), dtype="u1")
+    )
+    expected = ImageCms.profileToProfile(noise, io.BytesIO(icc), ImageCms.createProfile("sRGB"))
+    assert difference(read(saved(noise, "TIFF", icc_profile=icc)).pixels, expected).max() <= 2
 
 
 def test_broken_metadata_does_not_spoil_a_picture():

@@ -14,7 +14,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mixergan.imaging.photo import Pixels, Shape, bands, resize
+from mixergan.imaging.bands import for_each_band
+from mixergan.imaging.photo import Pixels, Shape, resize
 
 Planes = NDArray[np.float32]  # [..., height, width]
 
@@ -107,11 +108,11 @@ class Pyramid:
             cv2.inRange(offset, (0,) * 3, (0,) * 3) & cv2.inRange(gain, (255,) * 3, (255,) * 3)
         )
 
-        for rows in bands(width * fx * fy // 4 + 1, height):
+        def apply(rows: slice) -> None:
             context = slice(rows.start, rows.stop + 2)
             columns = np.flatnonzero(touched[context].any(0))
             if not len(columns):
-                continue
+                return
             left, right = max(0, columns[0] - 2), min(width, columns[-1] + 1)
             target = photo[rows.start * fy : rows.stop * fy, left * fx : right * fx]
             inner = slice(fy, fy + target.shape[0]), slice(fx, fx + target.shape[1])
@@ -120,3 +121,5 @@ class Pyramid:
                 for plane in (gain, offset)
             )
             cv2.add(cv2.multiply(target, scale, scale=1 / 255), shift, dst=target, dtype=cv2.CV_8U)
+
+        for_each_band(height, width * fx * fy // 4 + 1, apply)

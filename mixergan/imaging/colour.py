@@ -1,42 +1,18 @@
 """From any pixel layout and colour profile to 8-bit sRGB and opacity."""
 
-import io
-from functools import lru_cache
-
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import Image
 
-from mixergan.imaging.photo import Pixels, bands
-
-PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}
-
-
-@lru_cache(maxsize=16)
-def srgb_transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None if there is nothing to do. Like a browser, ignores a broken or mismatched profile."""
-    if not profile:
-        return None
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if PROFILE_MODES.get(source.profile.xcolor_space) != mode:
-            return None
-        srgb = ImageCms.createProfile("sRGB")
-        transform = ImageCms.buildTransform(source, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE)
-    except (OSError, ImageCms.PyCMSError):
-        return None
-    if mode == "RGB":  # sRGB goes by many names, so tell it by what it does
-        colours = np.mgrid[:256:17, :256:17, :256:17].T.reshape(1, -1, 3).astype(np.uint8)
-        converted = np.asarray(transform.apply(Image.fromarray(colours)), np.int16)
-        if np.abs(converted - colours).max() <= 1:
-            return None
-    return transform
+from mixergan.imaging.bands import for_each_band
+from mixergan.imaging.photo import Pixels
+from mixergan.imaging.profiles import srgb_conversion
 
 
 def apply_profile(pixels: Pixels, profile: bytes | None) -> None:
     """Converts RGB pixels in place."""
-    if transform := srgb_transform(profile, "RGB"):
-        for rows in bands(pixels.shape[1], pixels.shape[0]):
-            pixels[rows] = np.asarray(transform.apply(Image.fromarray(pixels[rows])))
+    if convert := srgb_conversion(profile, "RGB"):
+        height, width, _ = pixels.shape
+        for_each_band(height, width, lambda rows: np.copyto(pixels[rows], convert(pixels[rows])))
 
 
 def white_level(image: Image.Image) -> float:
@@ -65,15 +41,17 @@ def to_srgb(image: Image.Image) -> tuple[Pixels, Pixels | None]:
     white = white_level(image) if image.mode[0] in "IF" else None
     grey = Image.getmodebase(image.mode) == "L"
     mode = "L" if grey else "CMYK" if image.mode == "CMYK" else "RGB"
-    transform = srgb_transform(image.info.get("icc_profile"), mode)
+    convert = srgb_conversion(image.info.get("icc_profile"), mode)
 
-    for rows in bands(width, height):
+    def fill(rows: slice) -> None:
         band = image.crop((0, rows.start, width, rows.stop))
         if white:
             band = to_eight_bits(band, white)
         if alpha is not None:
             band = band.convert("RGBA")
             alpha[rows] = np.asarray(band.getchannel("A"))
-        band = transform.apply(band.convert(mode)) if transform else band.convert("RGB")
-        pixels[rows] = np.asarray(band)
+        values = np.asarray(band.convert(mode if convert else "RGB"))
+        pixels[rows] = convert(values) if convert else values
+
+    for_each_band(height, width, fill)
     return pixels, alpha if alpha is not None and alpha.min() < 255 else None

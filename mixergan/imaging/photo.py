@@ -10,14 +10,6 @@ from PIL import Image
 Pixels = NDArray[np.uint8]
 Shape = tuple[int, int]  # height, width
 
-BAND_PIXELS = 2**17
-
-
-def bands(width: int, height: int) -> list[slice]:
-    """Runs of rows that are small enough to stay in the processor's cache."""
-    rows = max(1, BAND_PIXELS // width)
-    return [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
-
 
 def resize(pixels: Pixels, shape: Shape) -> Pixels:
     """Averages areas along an axis that shrinks, and is bicubic along one that grows."""

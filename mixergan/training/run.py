@@ -88,8 +88,8 @@ class Run:
     def load_weights(self, checkpoint: Checkpoint, way: Direction) -> dict[str, Tensor]:
         if not self._weights(checkpoint, way).exists():
             raise TrainingError(
-                f"{self.folder} has no {checkpoint} checkpoint yet. The last is saved every minute, and "
-                "the best from a tenth of the way."
+                f"{self.folder} has no {checkpoint} checkpoint yet. The last is saved every "
+                "minute, and the best from a tenth of the way."
             )
         return safetensors.torch.load_file(self._weights(checkpoint, way))
 
