@@ -8,7 +8,7 @@ import cv2
 from fastapi import Request
 
 from app.admission import ByteBudget, PixelBudget
-from mixergan.imaging import Limits, open_source
+from mixergan.imaging import open_source
 from mixergan.options import Options
 from mixergan.settings import Settings
 from mixergan.translator import Translation, Translator
@@ -18,7 +18,7 @@ from mixergan.zoo.pool import ModelPool
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.pool = ModelPool(settings)
-        self.limits = Limits(settings.max_megabytes, settings.max_megapixels)
+        self.limits = settings.limits
         self.uploads = ByteBudget(settings.megabytes_in_flight * 2**20)
         self._pixels = PixelBudget(settings.megapixels_in_flight * 1e6)
         # One more than there are cores, so that decoding and encoding overlap inference.

@@ -1,8 +1,9 @@
 """Gets the picture's bytes out of a request."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
 
-from fastapi import Request
+from fastapi import HTTPException, Request
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -12,6 +13,17 @@ from mixergan.imaging import Limits
 from mixergan.options import Options
 
 FORM_OVERHEAD = 2**16  # bytes of boundaries and headers allowed on top of the file
+IDLE_SECONDS = 30
+
+
+async def next_chunk(stream: AsyncGenerator[bytes, None]) -> bytes:
+    """Empty at the end. A client that has vanished must not keep its share of the memory."""
+    try:
+        async with asyncio.timeout(IDLE_SECONDS):
+            return await anext(stream, b"")
+    except TimeoutError:
+        detail = f"The upload stalled for {IDLE_SECONDS} seconds. Send it again."
+        raise HTTPException(408, detail, {"Connection": "close"}) from None
 
 
 async def read_upload(request: Request, limits: Limits, reserve: Callable[[int], None]) -> bytes:
@@ -23,7 +35,8 @@ async def read_upload(request: Request, limits: Limits, reserve: Callable[[int],
 
     async def chunks() -> AsyncGenerator[bytes, None]:
         received = 0
-        async for chunk in request.stream():
+        stream = request.stream()
+        while chunk := await next_chunk(stream):
             received += len(chunk)
             limits.check_bytes(received - allowance)
             reserve(len(chunk))

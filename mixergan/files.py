@@ -8,12 +8,14 @@ from pathlib import Path
 def walk(folder: Path) -> list[Path]:
     """Every file at any depth, in a stable order. Linked folders are followed, once each."""
     files: list[Path] = []
-    seen = set()
-    for root, folders, names in os.walk(folder, followlinks=True):
-        seen.add(Path(root).resolve())
-        folders[:] = sorted(name for name in folders if Path(root, name).resolve() not in seen)
-        files += (Path(root, name) for name in names)
-    return sorted(file for file in files if file.is_file())
+    seen, waiting = set(), [folder]
+    while waiting:
+        if (real := (current := waiting.pop()).resolve()) not in seen:
+            seen.add(real)
+            entries = sorted(current.iterdir(), reverse=True)
+            waiting += filter(Path.is_dir, entries)
+            files += filter(Path.is_file, entries)
+    return sorted(files)
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:

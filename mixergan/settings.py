@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from mixergan.errors import validated
+from mixergan.imaging import Limits
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "float32"]
@@ -39,6 +40,10 @@ class Settings(BaseSettings):
     models: CommaList = []
     preload: CommaList = ["horse2zebra"]
     max_loaded_models: int = Field(8, gt=0)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_megabytes, self.max_megapixels)
 
 
 def load_settings(**flags: Any) -> Settings:

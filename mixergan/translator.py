@@ -14,7 +14,6 @@ from mixergan.errors import validated
 from mixergan.imaging import (
     Format,
     ImageInput,
-    Limits,
     Photo,
     Source,
     choose_format,
@@ -50,7 +49,7 @@ class Translator:
 
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
         self.bundle = bundle
-        self.limits = Limits(settings.max_megabytes, settings.max_megapixels)
+        self.limits = settings.limits
         shape = bundle.manifest.working_shapes[0]
         bfloat16 = settings.precision == "auto" and bundle.manifest.allows("bfloat16")
         self.engine = open_engine(bundle.read_model(), shape, settings.device, bfloat16=bfloat16)

@@ -62,6 +62,17 @@ def test_a_broken_bundle_leaves_the_old_one_serving(zoo, file, content, words):
     assert pool.describe("m").error is None
 
 
+def test_a_removed_bundle_serves_just_long_enough_to_be_replaced(zoo, monkeypatch):
+    copy_bundle(zoo / "m")
+    pool = ModelPool(Settings())
+    old = pool.get("m").result()
+    shutil.rmtree(zoo / "m")
+    assert pool.get("m").result() is old
+    monkeypatch.setattr("mixergan.zoo.pool.GRACE_SECONDS", 0)
+    with pytest.raises(ModelNotFound):
+        pool.get("m")
+
+
 def test_a_manifest_saved_by_a_windows_editor_still_opens(zoo):
     revision = copy_bundle(zoo / "m")
     manifest = zoo / "m" / "manifest.json"

@@ -134,6 +134,11 @@ def test_a_colour_key_is_transparent_at_every_depth(bits, colour_type, row, key)
     assert read(png(2, 1, bits, colour_type, [row], key)).alpha.tolist() == [[0, 255]]
 
 
+def test_a_raw_file_is_not_answered_with_its_thumbnail():
+    with pytest.raises(UnsupportedImage, match="raw"):
+        read(saved(PICTURE, "TIFF", tiffinfo={254: 1}))
+
+
 def test_of_several_frames_the_first_is_read():
     frames = [Image.new("RGB", (8, 8), colour) for colour in ("red", "blue")]
     for kind in ("GIF", "PNG", "WEBP", "TIFF"):

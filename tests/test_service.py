@@ -9,6 +9,10 @@ from mixergan.runtime.cpu import CpuEngine
 from tests.support import HORSE
 
 
+def client_of(app):
+    return httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://localhost")
+
+
 def test_a_busy_engine_blocks_neither_health_checks_nor_refusals(monkeypatch):
     app = create_app()
     entered, release, real_run = threading.Event(), threading.Event(), CpuEngine.run
@@ -21,8 +25,7 @@ def test_a_busy_engine_blocks_neither_health_checks_nor_refusals(monkeypatch):
     monkeypatch.setattr(CpuEngine, "run", held_run)
 
     async def scenario():
-        transport = httpx2.ASGITransport(app)
-        async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as client:
+        async with client_of(app) as client:
             url, photo = "/translate/horse2zebra", HORSE.read_bytes()
             posts = asyncio.gather(*(client.post(url, content=photo) for _ in range(6)))
             await asyncio.to_thread(entered.wait, 30)
@@ -51,3 +54,19 @@ def test_the_pixel_budget_is_kept_and_fair():
     asyncio.run(scenario())
     assert [count for count, _ in admitted] == [4, 5, 50, 1, 9, 2]
     assert all(used <= 10 or used == count for count, used in admitted)
+
+
+def test_a_stalled_upload_times_out_and_frees_its_memory(monkeypatch):
+    monkeypatch.setattr("app.uploads.IDLE_SECONDS", 0.05)
+    app = create_app()
+
+    async def stalling():
+        yield b"a start"
+        await asyncio.Event().wait()
+
+    async def scenario():
+        async with client_of(app) as client:
+            return await client.post("/translate/horse2zebra", content=stalling())
+
+    assert asyncio.run(scenario()).status_code == 408
+    assert app.state.service.uploads.used == 0

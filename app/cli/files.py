@@ -47,10 +47,11 @@ def plan(inputs: list[Path], out: Path) -> dict[Path, Path]:
     return places
 
 
-def check_overwrites(places: dict[Path, Path]) -> None:
+def check_overwrites(places: dict[Path, Path], format: Format | None) -> None:
     originals = {file.resolve() for file in places}
     for place in places.values():
-        if place.resolve() in originals:
+        named = SUFFIXES.get(place.suffix.lower())
+        if named and format in (None, named) and place.resolve() in originals:
             raise OptionError(f"The result would overwrite the input {place}. Choose another -o.")
 
 
@@ -83,7 +84,7 @@ def translate_paths(
         if format is None or options.format not in (None, format):
             raise OptionError(f"{out} has to end in .jpg, .png or .webp, and agree with --format.")
         places, options = {inputs[0]: out}, options.model_copy(update={"format": format})
-    check_overwrites(places)
+    check_overwrites(places, options.format)
 
     def attempt(file: Path) -> Translation | Exception:
         try:

@@ -12,7 +12,7 @@ DIRECTIONS = ["AtoB", "BtoA"]
 
 # Flags that change the recipe, under the recipe's own field names.
 RECIPE_FLAGS: dict[str, dict[str, Any]] = {
-    "direction": {"choices": DIRECTIONS, "help": "default: AtoB; paper and cyclegan train both"},
+    "direction": {"choices": DIRECTIONS, "help": "default: AtoB, or that of --from's model"},
     "steps": {"type": int, "help": "how many steps to train for"},
     "minutes": {"type": float, "help": "how long to train for, instead of --steps"},
     "image_size": {"type": int, "help": "default: 256"},
@@ -90,6 +90,8 @@ def train(args: Namespace) -> None:
     changes = {
         field: value for field in RECIPE_FLAGS if (value := getattr(args, field)) is not None
     }
+    if base and len(args.data) == 1:  # the same folders, the same way round
+        changes.setdefault("direction", base.manifest.recipe.get("direction", "AtoB"))
     recipe = make_recipe(args.recipe, base=base, **changes)
 
     # The command goes into the model card, which may be published: so names, and no paths.

@@ -1,7 +1,7 @@
 """From any pixel layout and colour profile to 8-bit sRGB and opacity."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from mixergan.imaging.bands import for_each_band
 from mixergan.imaging.photo import Pixels
@@ -47,6 +47,8 @@ def to_srgb(image: Image.Image) -> tuple[Pixels, Pixels | None]:
         band = image.crop((0, rows.start, width, rows.stop))
         if white:
             band = to_eight_bits(band, white)
+            if getattr(image, "tag_v2", {}).get(262) == 0:  # TIFF's WhiteIsZero
+                band = ImageOps.invert(band)
         if alpha is not None:
             band = band.convert("RGBA")
             alpha[rows] = np.asarray(band.getchannel("A"))

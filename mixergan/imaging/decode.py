@@ -14,8 +14,8 @@ from mixergan.imaging.source import ImageInput, Limits, Source, blaming_the_file
 JPEG_DAMAGE = ("premature end", "bad huffman code", "instead of rst")
 
 
-def read(image: ImageInput) -> Photo:
-    return decode(open_source(image, Limits()))
+def read(image: ImageInput, limits: Limits | None = None) -> Photo:
+    return decode(open_source(image, limits or Limits()))
 
 
 def decode(source: Source, max_side: int | None = None) -> Photo:

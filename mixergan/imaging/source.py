@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pi_heif
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from mixergan.errors import ImageError, ImageTooLarge, MixerGANError, UnsupportedImage
 
@@ -101,5 +101,9 @@ def open_source(image: ImageInput | Source, limits: Limits) -> Source:
                 image = Source(Image.open(io.BytesIO(image), formats=kinds), image)
             except Image.DecompressionBombError:
                 raise limits.too_many_pixels("far") from None
+    tags = getattr(image.image, "tag_v2", {})
+    if tags.get(ExifTags.Base.NewSubfileType) == 1 or ExifTags.Base.DNGVersion in tags:
+        # Raw files are TIFFs whose first picture is a thumbnail.
+        raise UnsupportedImage("This is a camera's raw file. Export it as JPEG or TIFF first.")
     limits.check_pixels(*image.image.size)
     return image

@@ -4,15 +4,17 @@ import hashlib
 import io
 import logging
 import math
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from mixergan.errors import ImageError, TrainingError
+from mixergan.errors import ImageError, TrainingError, UnsupportedImage
 from mixergan.files import walk, write_atomically
 from mixergan.imaging import Pixels, read, resize
+from mixergan.settings import load_settings
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +38,11 @@ def find_domains(data: list[Path], split: str) -> tuple[Path, Path]:
 def read_or_skip(path: Path) -> Pixels | None:
     """A picture as the server would see it, or None for a stray or damaged file."""
     try:
-        return read(path).flattened()
+        return read(path, load_settings().limits).flattened()
+    except UnsupportedImage:
+        return None
     except (ImageError, OSError) as error:
-        log.debug("Skipped %s: %s", path, error)
+        log.warning("Skipped %s. %s", path, error)
         return None
 
 
@@ -54,6 +58,10 @@ def _save(path: Path, array: Pixels) -> None:
     write_atomically(path, buffer.getvalue(), durable=False)
 
 
+def _is_saved(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0  # a power cut can leave it empty
+
+
 class Domain:
     def __init__(self, name: str, entries: list[Path]) -> None:
         self.name, self.entries = name, entries
@@ -64,9 +72,11 @@ class Domain:
         cache.mkdir(parents=True, exist_ok=True)
 
         def add(path: Path) -> Path | None:
+            if not os.access(path, os.R_OK):
+                return None
             with path.open("rb") as file:
                 entry = cache / f"{hashlib.file_digest(file, 'sha256').hexdigest()[:24]}.npy"
-            if not entry.exists():
+            if not _is_saved(entry):
                 if (pixels := read_or_skip(path)) is None:
                     return None
                 height, width = pixels.shape[:2]
@@ -100,7 +110,7 @@ class Domain:
         return np.load(self.entries[index])
 
     def has_mask(self, index: int) -> bool:
-        return self._mask_path(index).exists()
+        return _is_saved(self._mask_path(index))
 
     def mask(self, index: int) -> Pixels:
         return np.load(self._mask_path(index))

@@ -18,7 +18,7 @@ from mixergan.training.inception import Inception
 from mixergan.training.metrics import fid, kid, pixel_change, structure_change
 from mixergan.training.sheets import PAIRS, thumbnail, write_sheet
 from mixergan.zoo.bundle import Bundle
-from mixergan.zoo.card import score_table, with_scores
+from mixergan.zoo.card import score_table, with_section
 
 BATCH = 4
 
@@ -41,7 +41,7 @@ class Evaluation:
     def record(self, bundle: Bundle) -> None:
         """Puts the scores in the bundle's manifest and card."""
         scores = {name: round(value, 2) for name, value in self.scores.items()}
-        card = with_scores(bundle.read_card(), str(self))
+        card = with_section(bundle.read_card(), "Scores", str(self))
         manifest = bundle.manifest.model_copy(update={"scores": scores})
         Bundle.write(bundle.folder, manifest, bundle.read_model(), card)
 

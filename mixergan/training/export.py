@@ -17,8 +17,8 @@ from mixergan.training.metrics import pixel_change
 from mixergan.training.onnx_weights import OnBytes, to_onnx
 from mixergan.training.recipe import Direction, working_shapes
 from mixergan.training.run import Checkpoint, Run
-from mixergan.zoo.bundle import Bundle
-from mixergan.zoo.card import new_card
+from mixergan.zoo.bundle import Bundle, read_card
+from mixergan.zoo.card import with_section
 from mixergan.zoo.manifest import Architecture, Manifest
 
 MOST_DIFFERENCE = 2  # between ONNX and torch in any pixel, in 0 to 255
@@ -36,7 +36,7 @@ def export_run(
     generator.load_state_dict(run.load_weights(checkpoint, direction))
     notes = run.notes(checkpoint, direction)
     origin = (
-        f"    {description.command}\n\n"
+        f"It was trained by\n\n    {description.command}\n\n"
         f"Direction {direction}, averaged weights at step {notes['step']}, "
         f"after {notes['seconds'] / 60:.1f} minutes on {description.hardware}."
     )
@@ -88,7 +88,10 @@ def export(
         recipe=recipe,
         psnr=psnr,
     )
-    return Bundle.write(folder, manifest, model, new_card(folder.name, manifest, origin))
+    about = f"A `{architecture.name}` generator that works at {image_size} px."
+    card = with_section(read_card(folder, folder.name), "Origin", f"{about} {origin}")
+    card = with_section(card, "Scores", "None yet. `mixergan evaluate --record` puts them here.")
+    return Bundle.write(folder, manifest, model, card)
 
 
 def stack(pictures: list[Pixels], shape: Shape) -> Pixels:

@@ -51,6 +51,8 @@ def train(
             except Timeout:
                 raise TrainingError(f"Another process is training in {out}.") from None
 
+        log.info("Training %s on %s", " and ".join(recipe.directions), hardware)
+
         # Pictures, masks and networks.
         with hardware.leader_first():
             a, b, masks = prepare(run, folders, recipe, hardware, command)
@@ -120,6 +122,8 @@ def prepare(
     scope = recipe.scope if old is None else "subject" if old.masks else "whole"
     masks = recipe.objective == "edit" and prepare_masks(a, b, scope, hardware)
     if hardware.leads:
+        if not old:
+            run.forget_weights()
         fields = {"command": command, "data": data, "masks": masks, "hardware": str(hardware)}
         run.describe(Description.model_validate({"recipe": recipe} | fields))
     return a, b, masks

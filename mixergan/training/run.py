@@ -2,8 +2,9 @@
 
 import io
 import json
+from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import safetensors.torch
@@ -51,6 +52,7 @@ class Run:
             raise TrainingError(f"{self.folder} is not a training run: {error}") from None
 
     def started(self) -> bool:
+        """Whether there is a state to resume."""
         return self._state.exists()
 
     def check_recipe(self, recipe: Recipe) -> None:
@@ -66,6 +68,11 @@ class Run:
                 f"{self.folder} was started with {', '.join(changed)}. "
                 "Repeat its command to resume it, or choose another --out."
             )
+
+    def forget_weights(self) -> None:
+        """A start that stopped before its first save may have been of something else."""
+        for checkpoint, way in product(get_args(Checkpoint), get_args(Direction)):
+            self._weights(checkpoint, way).unlink(missing_ok=True)
 
     def describe(self, description: Description) -> None:
         write_atomically(self._description, description.model_dump_json(indent=2).encode())

@@ -17,6 +17,7 @@ from mixergan.training.run import Run
 from mixergan.training.sheets import write_sheet
 
 LEAST_CHANGE = 0.5  # mean absolute, in 0 to 255
+FEWEST_TO_JUDGE = 16  # with fewer pictures the score is noise, and the later weights are kept
 
 
 def chunks(pictures: list[Pixels]) -> list[list[Pixels]]:
@@ -63,7 +64,8 @@ class Validator:
                 "or --seed in a new --out."
             )
         distance = kid(self.features(after), self.targets[way])
-        if distance <= self.run.notes("best", way).get("distance", float("inf")):
+        best = self.run.notes("best", way).get("distance", float("inf"))
+        if distance <= best or len(before) < FEWEST_TO_JUDGE:
             weights = generator.state_dict()
             self.run.save_weights(
                 "best", way, weights, step=step, seconds=seconds, distance=distance

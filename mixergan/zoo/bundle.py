@@ -10,11 +10,18 @@ from pydantic import ValidationError
 
 from mixergan.errors import BundleError, OptionError, explain
 from mixergan.files import write_atomically
+from mixergan.zoo.card import new_card
 from mixergan.zoo.manifest import FORMAT_VERSION, Manifest
 
 MANIFEST, MODEL, CARD = "manifest.json", "model.onnx", "README.md"
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+def read_card(folder: Path, name: str) -> str:
+    """The card in the folder, or a blank one."""
+    card = folder / CARD
+    return card.read_text("utf-8") if card.exists() else new_card(name)
 
 
 def check_name(name: str) -> str:
@@ -67,8 +74,7 @@ class Bundle:
         return self.manifest.sha256
 
     def read_card(self) -> str:
-        card = self.folder / CARD
-        return card.read_text("utf-8") if card.exists() else ""
+        return read_card(self.folder, self.name)
 
     def is_intact(self) -> bool:
         try:

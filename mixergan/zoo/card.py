@@ -1,9 +1,7 @@
-"""A bundle's model card. Its author may edit all of it except the Scores section."""
+"""A bundle's model card. Its author may edit all of it except Origin and Scores."""
 
 import re
 from collections.abc import Mapping
-
-from mixergan.zoo.manifest import Manifest
 
 SCORE_NAMES = {
     "kid": "KID x100",
@@ -12,11 +10,8 @@ SCORE_NAMES = {
     "median_change": "Median pixel change",
 }
 
-SCORES_SECTION = re.compile(r"^## Scores\n.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 
-
-def new_card(name: str, manifest: Manifest, origin: str) -> str:
-    height, width = manifest.working_shapes[0]
+def new_card(name: str) -> str:
     return f"""\
 ---
 library_name: mixergan
@@ -25,16 +20,7 @@ pipeline_tag: image-to-image
 
 # {name}
 
-A `{manifest.architecture.name}` generator for MixerGAN. It works at about {width}x{height} px, and
-its edit is carried up to the size of the photo.
-
-## Origin
-
-{origin}
-
-## Scores
-
-Not scored yet: `mixergan evaluate {name} DATA --record` fills this in.
+A generator for MixerGAN, a self-hosted service for unpaired image-to-image translation.
 """
 
 
@@ -44,7 +30,8 @@ def score_table(rows: Mapping[str, Mapping[str, float]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def with_scores(card: str, text: str) -> str:
-    section = f"## Scores\n\n{text}\n\n"
-    card, found = SCORES_SECTION.subn(lambda _: section, card, count=1)
+def with_section(card: str, title: str, text: str) -> str:
+    section = f"## {title}\n\n{text}\n\n"
+    old = re.compile(rf"^## {title}\n.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
+    card, found = old.subn(lambda _: section, card, count=1)
     return (card if found else f"{card}\n{section}").rstrip() + "\n"

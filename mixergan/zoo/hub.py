@@ -10,7 +10,6 @@ from huggingface_hub import CommitOperationAdd, HfApi, errors, hf_hub_download
 
 from mixergan.errors import HubError
 from mixergan.zoo.bundle import CARD, MANIFEST, MODEL, Bundle
-from mixergan.zoo.card import new_card
 from mixergan.zoo.pins import Pins
 from mixergan.zoo.reference import Reference
 
@@ -91,17 +90,15 @@ def pull(reference: Reference, cache: Path, folder: Path) -> Bundle:
     bundle = download(reference, cache, folder.name)
     pinned = Reference(reference.repository, bundle.folder.name)
     manifest = bundle.manifest.model_copy(update={"source": str(pinned)})
-    card = bundle.read_card() or new_card(folder.name, manifest, f"Pulled from {pinned}.")
-    return Bundle.write(folder, manifest, bundle.read_model(), card)
+    return Bundle.write(folder, manifest, bundle.read_model(), bundle.read_card())
 
 
 def push(bundle: Bundle, reference: Reference, *, private: bool) -> str:
     """Publishes the three files in one commit, and returns it."""
-    card = bundle.read_card() or new_card(bundle.name, bundle.manifest, "Not stated.")
     files = {
         MANIFEST: (bundle.folder / MANIFEST).read_bytes(),
         MODEL: bundle.read_model(),
-        CARD: card.encode(),
+        CARD: bundle.read_card().encode(),
     }
     api = HfApi()
     with explaining(reference):

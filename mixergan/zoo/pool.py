@@ -8,6 +8,7 @@ from collections import OrderedDict
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from mixergan.errors import BundleError, HubError, MixerGANError, ModelNotFound
 from mixergan.settings import Settings
@@ -19,6 +20,15 @@ from mixergan.zoo.registry import Registry
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 5  # between tries at a model that failed to load and has not changed since
+GRACE_SECONDS = 2
+
+
+def is_being_replaced(folder: Path) -> bool:
+    """People replace a bundle by removing it and copying another into its place."""
+    for path in (folder, folder.parent):
+        with suppress(OSError):
+            return time.time() - path.stat().st_ctime < GRACE_SECONDS
+    return False
 
 
 @dataclass
@@ -48,6 +58,8 @@ class ModelPool:
             try:
                 stamp = self._stamp(name)
             except ModelNotFound:
+                if slot and slot.translator and is_being_replaced(slot.translator.bundle.folder):
+                    return slot.outcome
                 self._slots.pop(name, None)
                 raise
             if slot is None or (
