@@ -12,7 +12,7 @@ from mixergan.training.domain import Domain
 from mixergan.training.hardware import Hardware
 
 DINO_SIZE = 140
-KEPT = 0.4
+KEPT = 0.3
 FEWEST = 200  # with fewer pictures than this the discriminator would learn them by heart
 
 

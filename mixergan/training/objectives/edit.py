@@ -12,30 +12,12 @@ from mixergan.training.augment import bleach, jitter_colour, paste_subjects, sub
 from mixergan.training.backbones import ResnetStages
 from mixergan.training.batches import draw
 from mixergan.training.domain import Domain
+from mixergan.training.losses import invented_detail, palette_distance, squared_error
 from mixergan.training.muon import Muon
 from mixergan.training.objectives.base import Objective, frozen
 from mixergan.training.recipe import Recipe, working_shapes
 
 WINDOW = 0.625  # the share of a picture's side that the discriminator looks at
-
-
-def squared_error(scores: list[Tensor], goal: float, mask: Tensor) -> Tensor:
-    """The least-squares GAN loss over the subject, summed over the discriminator's heads."""
-    mask = mask / (mask.mean((2, 3), keepdim=True) + 0.1)  # small subjects count nearly as much
-    weights = [F.adaptive_avg_pool2d(mask, (s.shape[2], s.shape[3])) + 0.01 for s in scores]
-    errors = [
-        (w * (s - goal).square()).sum() / w.sum() for s, w in zip(scores, weights, strict=True)
-    ]
-    return torch.stack(errors).sum()
-
-
-def invented_detail(before: Tensor, after: Tensor) -> Tensor:
-    """The edit's gradients relative to the picture's own, so it is dearest in a clear sky."""
-    costs = []
-    for axis in (2, 3):
-        busy = F.avg_pool2d(before.diff(dim=axis).abs().mean(1, keepdim=True), 3, 1, 1)
-        costs.append(((after - before).diff(dim=axis).abs() / (busy + 0.02)).mean())
-    return costs[0] + costs[1]
 
 
 class EditObjective(Objective):
@@ -93,13 +75,15 @@ class EditObjective(Objective):
 
         ramp = min(1.0, step / 500)  # asked from the start to keep things, it keeps everything
         if self.masks:
-            lost = 5 * ((fake - source).abs() * (1 - mask)).mean()
+            terms = {"scenery": 5 * ramp * ((fake - source).abs() * (1 - mask)).mean()}
         else:
-            lost = 0.15 * invented_detail(source, fake)
-        return {
+            terms = {
+                "detail": 0.15 * ramp * invented_detail(source, fake),
+                "palette": 2 * palette_distance(fake, target),
+            }
+        return terms | {
             "adversarial": 0.4 * adversarial,
             "mask": 10 * F.binary_cross_entropy_with_logits(logit, mask),
-            "content": ramp * lost,
             "range": 10 * (fake.abs() - 1).relu().mean(),
             "discriminator": squared_error(on_fakes, 0, fake_weight)
             + squared_error(on_reals, 1, real_weight),
