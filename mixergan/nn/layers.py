@@ -6,10 +6,13 @@ from torch import Tensor, nn
 
 
 class InstanceNorm(nn.Module):
-    """`nn.InstanceNorm2d` without its copies to and from the channels-last layout."""
+    """`nn.InstanceNorm2d`, but on a CPU through the one norm that is fast in channels-last."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.instance_norm(x) if torch.compiler.is_exporting() else F.group_norm(x, x.shape[1])
+        if x.is_cuda or torch.compiler.is_exporting():
+            return F.instance_norm(x)
+        samples = [F.batch_norm(sample, None, None, training=True) for sample in x.split(1)]
+        return torch.cat(samples) if len(samples) > 1 else samples[0]
 
 
 def activated(*layers: nn.Module) -> list[nn.Module]:

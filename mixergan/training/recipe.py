@@ -32,7 +32,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     learning_rate: float = Field(gt=0, allow_inf_nan=False)
     hold: float  # the share of the run before the learning rate starts to fall
     averaging: float = 0.995
-    identity_weight: float = 0
+    identity_steps: int = 0  # for how long the cycle objective has an identity loss
     warmup_steps: int = 1000  # a model that changes nothing after this many has collapsed
     minibatch_discrimination: bool = False
     start_from: str | None = None
@@ -80,6 +80,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "learning_rate": 3e-4,
         "hold": 0.4,  # the paper's 100 epochs, at about 1,300 pictures a domain
         "averaging": 0.99,
+        "identity_steps": 200,  # or both generators can settle on making negatives
     },
     "cyclegan": {
         "objective": "cycle",
@@ -88,7 +89,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "steps": 200_000,
         "learning_rate": 2e-4,
         "hold": 0.5,
-        "identity_weight": 5,
+        "identity_steps": 10**9,
     },
 }
 

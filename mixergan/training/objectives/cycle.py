@@ -12,6 +12,7 @@ from mixergan.training.objectives.base import Objective, frozen
 from mixergan.training.recipe import Recipe
 
 CYCLE_WEIGHT = 10
+IDENTITY_WEIGHT = 5
 HISTORY = 50
 
 
@@ -60,8 +61,9 @@ class CycleObjective(Objective):
                 losses[f"adversarial/{way}"] = (judge(fake).float() - 1).square().mean()
             restored = self.generators[back](fake)
             losses[f"cycle/{way}"] = CYCLE_WEIGHT * (restored - source).abs().mean()
-            if weight := self.recipe.identity_weight:
-                losses[f"identity/{way}"] = weight * (generator(target) - target).abs().mean()
+            if step < self.recipe.identity_steps:
+                error = (generator(target) - target).abs().mean()
+                losses[f"identity/{way}"] = IDENTITY_WEIGHT * error
 
             shown = self.histories[way](fake, step * len(fake))
             errors = (judge(target).float() - 1).square() + judge(shown).float().square()
