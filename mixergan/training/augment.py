@@ -11,6 +11,21 @@ def paste_subjects(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     return torch.lerp(x, x.roll(1, 0), guest), torch.maximum(mask, guest)
 
 
+def step_back(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Shrinks half of the pictures, and sharpens some. Crops alone only enlarge and soften."""
+    chance, across, down, crisp = torch.rand(4, len(x))
+    zoom = torch.stack([1.05 + 0.3 * across + 0.3 * down, 1.1 + 0.7 * down], dim=1)
+    transform = F.pad(zoom.diag_embed(), (0, 1)).to(x.device)
+    both = torch.cat([x, mask], dim=1)
+    with torch.autocast(x.device.type, enabled=False):
+        grid = F.affine_grid(transform, list(both.shape), align_corners=False)
+        far = F.grid_sample(both, grid, padding_mode="reflection", align_corners=False)
+    x, mask = far.where((chance < 0.5).view(-1, 1, 1, 1).to(x.device), both).split(3, dim=1)
+    detail = x - F.avg_pool2d(x, 3, 1, 1, count_include_pad=False)
+    x = x + detail * (2 * crisp - 0.8).clamp(min=0).view(-1, 1, 1, 1).to(x.device)
+    return x.contiguous(memory_format=torch.channels_last), mask.contiguous()
+
+
 def jitter_colour(x: Tensor) -> Tensor:
     """Varies exposure, contrast, saturation and tint, so that no colour gives a subject away."""
     noise = torch.rand(len(x), 6, 1, 1).to(x.device) * 2 - 1

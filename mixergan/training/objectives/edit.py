@@ -8,7 +8,13 @@ from torch.optim import Adam, Optimizer
 
 from mixergan.nn.discriminators import FeatureDiscriminator
 from mixergan.nn.lite import LiteGenerator
-from mixergan.training.augment import bleach, jitter_colour, paste_subjects, subject_window
+from mixergan.training.augment import (
+    bleach,
+    jitter_colour,
+    paste_subjects,
+    step_back,
+    subject_window,
+)
 from mixergan.training.backbones import ResnetStages
 from mixergan.training.batches import draw
 from mixergan.training.domain import Domain
@@ -59,7 +65,7 @@ class EditObjective(Objective):
             a, b = b, a
         (source, mask), (target, target_mask) = self.split(a), self.split(b)
         if self.masks:
-            source, mask = paste_subjects(source, mask)
+            source, mask = paste_subjects(*step_back(source, mask))
             source = jitter_colour(bleach(source, mask))
         fake, logit = generator.edit(source)
 
