@@ -46,12 +46,14 @@ def difference(a, b):
 
 def copy_bundle(folder, mark=None, **manifest_changes):
     """A copy of horse2zebra. A `mark` gives it another revision, and the same behaviour."""
-    shutil.copytree(ROOT / "weights" / "horse2zebra", folder, dirs_exist_ok=True)
-    model = (folder / "model.onnx").read_bytes()
+    original = ROOT / "weights" / "horse2zebra"
+    model = (original / "model.onnx").read_bytes()
     if mark:  # appends the protobuf field for ONNX's doc_string
         model += bytes([0x32, len(mark)]) + mark.encode()
-        (folder / "model.onnx").write_bytes(model)
-    manifest = json.loads((folder / "manifest.json").read_text())
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(original / "README.md", folder)
+    (folder / "model.onnx").write_bytes(model)
+    manifest = json.loads((original / "manifest.json").read_text())
     manifest |= {"sha256": hashlib.sha256(model).hexdigest()} | manifest_changes
     (folder / "manifest.json").write_text(json.dumps(manifest))
     return manifest["sha256"]
