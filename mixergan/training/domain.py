@@ -13,7 +13,7 @@ import numpy as np
 
 from mixergan.errors import ImageError, TrainingError, UnsupportedImage
 from mixergan.files import walk, write_atomically
-from mixergan.imaging import Pixels, read, resize
+from mixergan.imaging import Limits, Pixels, read, resize
 from mixergan.settings import load_settings
 
 log = logging.getLogger(__name__)
@@ -35,10 +35,10 @@ def find_domains(data: list[Path], split: str) -> tuple[Path, Path]:
     return a, b
 
 
-def read_or_skip(path: Path) -> Pixels | None:
+def read_or_skip(path: Path, limits: Limits) -> Pixels | None:
     """A picture as the server would see it, or None for a stray or damaged file."""
     try:
-        return read(path, load_settings().limits).flattened()
+        return read(path, limits).flattened()
     except UnsupportedImage:
         return None
     except (ImageError, OSError) as error:
@@ -70,6 +70,7 @@ class Domain:
     def prepare(cls, folder: Path, cache: Path, image_size: int) -> "Domain":
         """Cache entries are named by their file's content, so copies of a picture count once."""
         cache.mkdir(parents=True, exist_ok=True)
+        limits = load_settings().limits
 
         def add(path: Path) -> Path | None:
             if not os.access(path, os.R_OK):
@@ -77,7 +78,7 @@ class Domain:
             with path.open("rb") as file:
                 entry = cache / f"{hashlib.file_digest(file, 'sha256').hexdigest()[:24]}.npy"
             if not _is_saved(entry):
-                if (pixels := read_or_skip(path)) is None:
+                if (pixels := read_or_skip(path, limits)) is None:
                     return None
                 height, width = pixels.shape[:2]
                 scale = min(1, 1.25 * image_size / math.sqrt(height * width))  # room to zoom in

@@ -12,6 +12,7 @@ import torch
 from mixergan.errors import TrainingError
 from mixergan.files import walk
 from mixergan.imaging import Pixels
+from mixergan.settings import load_settings
 from mixergan.training.backbones import Dino
 from mixergan.training.domain import read_or_skip, report_count
 from mixergan.training.inception import Inception
@@ -47,8 +48,10 @@ class Evaluation:
 
 
 def batches(folder: Path) -> Iterator[list[tuple[Path, Pixels]]]:
-    files, count = walk(folder), 0
-    readable = ((path, pixels) for path in files if (pixels := read_or_skip(path)) is not None)
+    files, count, limits = walk(folder), 0, load_settings().limits
+    readable = (
+        (path, pixels) for path in files if (pixels := read_or_skip(path, limits)) is not None
+    )
     while batch := list(islice(readable, BATCH)):
         count += len(batch)
         yield batch
