@@ -11,6 +11,15 @@ def paste_subjects(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     return torch.lerp(x, x.roll(1, 0), guest), torch.maximum(mask, guest)
 
 
+def tile(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Makes the first picture four of half the size. Masks miss subjects that really are small."""
+    both = torch.cat([x, mask], dim=1)
+    quarters = F.avg_pool2d(both[torch.arange(4) % len(x)], 2)
+    tiled = quarters.unflatten(0, (2, 2)).permute(2, 0, 3, 1, 4).reshape(both[:1].shape)
+    x, mask = torch.cat([tiled, both[1:]]).split(3, dim=1)
+    return x, mask
+
+
 def step_back(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     """Shrinks half of the pictures, and sharpens some. Crops alone only enlarge and soften."""
     chance, across, down, crisp = torch.rand(4, len(x))
@@ -49,8 +58,13 @@ def widen(mask: Tensor) -> Tensor:
     return F.interpolate(small, scale_factor=4.0, mode="bilinear")
 
 
-def subject_window(picture: Tensor, mask: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """A randomly zoomed window on part of the subject, with the scenery greyed, and its mask."""
+def subject_window(
+    picture: Tensor, mask: Tensor, size: int, *, spread: float
+) -> tuple[Tensor, Tensor]:
+    """A randomly zoomed window on part of the subject, with the scenery greyed, and its mask.
+
+    A `spread` above 1 pushes it towards the borders.
+    """
     count, _, height, width = picture.shape
     odds = F.adaptive_avg_pool2d(mask, 16).flatten(1).cpu() + 1e-6
     cell = torch.multinomial(odds, 2, replacement=True)
@@ -59,7 +73,8 @@ def subject_window(picture: Tensor, mask: Tensor, size: int) -> tuple[Tensor, Te
     ) / 8 - 1
     zoom = torch.empty(count, 1).uniform_(-0.2, 0.3).exp()
     extent = (zoom * size / torch.tensor([width, height])).clamp(max=1)
-    transform = torch.cat([extent.diag_embed(), centre.clamp(extent - 1, 1 - extent)[..., None]], 2)
+    centre = (spread * centre).clamp(extent - 1, 1 - extent)
+    transform = torch.cat([extent.diag_embed(), centre[..., None]], 2)
     with torch.autocast(picture.device.type, enabled=False):
         grid = F.affine_grid(transform.to(picture.device), [count, 1, size, size], False)
         view, weight = (

@@ -91,6 +91,10 @@ class Domain:
         report_count(folder, len(entries), len(files))
         return cls(folder.name, sorted(set(entries)))
 
+    @staticmethod
+    def entries_in(cache: Path) -> list[Path]:
+        return sorted(p for p in cache.glob("*.npy") if len(p.suffixes) == 1 and _is_saved(p))
+
     def split(self) -> tuple["Domain", "Domain"]:
         """Training and validation pictures. A handful of pictures has to serve as both."""
         held_out = min(MOST_HELD_OUT, len(self) // 20)

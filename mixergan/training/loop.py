@@ -10,8 +10,8 @@ import torch
 from filelock import FileLock, Timeout
 
 from mixergan.errors import TrainingError
+from mixergan.training.curation import curate
 from mixergan.training.domain import Domain
-from mixergan.training.exemplars import exemplars
 from mixergan.training.hardware import Hardware, claim_hardware
 from mixergan.training.masks import prepare_masks
 from mixergan.training.monitor import Monitor
@@ -57,11 +57,10 @@ def train(
         with hardware.leader_first():
             a, b, masks = prepare(run, folders, recipe, hardware, command)
         (a, held_out_a), (b, held_out_b) = a.split(), b.split()
-        if recipe.objective == "edit" and not masks:
-            if recipe.direction == "AtoB":
-                b = exemplars(b, a, hardware)
-            else:
-                a = exemplars(a, b, hardware)
+        if recipe.objective == "edit" and recipe.direction == "AtoB":
+            a, b = curate(a, b, hardware, masks=masks)
+        elif recipe.objective == "edit":
+            b, a = curate(b, a, hardware, masks=masks)
         trainer = Trainer(build_objective(recipe, masks, base), hardware)
         if run.started():
             trainer.load_state_dict(run.load_state())
@@ -109,7 +108,7 @@ def prepare(
     if old:
         run.check_recipe(recipe)
     a, b = (
-        Domain.prepare(folder, run.cache / f"{letter}{recipe.image_size}", recipe.image_size)
+        Domain.prepare(folder, run.domain_cache(letter, recipe.image_size), recipe.image_size)
         for folder, letter in zip(folders, "AB", strict=True)
     )
     names = "/".join(" ".join(entry.stem for entry in domain.entries) for domain in (a, b))

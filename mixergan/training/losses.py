@@ -16,12 +16,33 @@ def squared_error(scores: list[Tensor], goal: float, mask: Tensor) -> Tensor:
 
 
 def invented_detail(before: Tensor, after: Tensor) -> Tensor:
-    """The edit's gradients relative to the picture's own, so it is dearest in a clear sky."""
+    """The edit's gradients relative to the picture's own, so it is dearest in a clear sky.
+
+    It grows cheaper towards the ground, where smooth snow may have to become grass.
+    """
     costs = []
     for axis in (2, 3):
         busy = F.avg_pool2d(before.diff(dim=axis).abs().mean(1, keepdim=True), 3, 1, 1)
-        costs.append(((after - before).diff(dim=axis).abs() / (busy + 0.02)).mean())
+        height = torch.linspace(1, 0, busy.shape[2], device=busy.device)[:, None]
+        price = (0.4 + 2 * height.square()) / (busy + 0.02)
+        costs.append((price * (after - before).diff(dim=axis).abs()).mean())
     return costs[0] + costs[1]
+
+
+def lost_shading(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
+    """How little the subject's light and shade, at a scale above its texture, follow the old."""
+    weight = F.avg_pool2d(mask, 8)
+
+    def shading(x: Tensor) -> Tensor:
+        light = F.avg_pool2d(x.mean(1, keepdim=True) * mask, 8)
+        near, wide = (
+            F.avg_pool2d(light, size, 1, size // 2)
+            / (F.avg_pool2d(weight, size, 1, size // 2) + 1e-3)
+            for size in (3, 9)
+        )
+        return ((near - wide) * weight).flatten(1)
+
+    return 1 - F.cosine_similarity(shading(before), shading(after), eps=0.3).mean()
 
 
 def palette_distance(fake: Tensor, real: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from torch import Tensor
 from mixergan.errors import TrainingError, explain
 from mixergan.files import write_atomically
 from mixergan.imaging import Pixels
+from mixergan.training.domain import Domain
 from mixergan.training.recipe import Direction, Recipe
 
 FORMAT_VERSION = 1
@@ -36,7 +37,6 @@ class Description(BaseModel, frozen=True):
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.cache = folder / "cache"
         self._description = folder / "run.json"
         self._state = folder / "state.pt"
 
@@ -115,6 +115,14 @@ class Run:
     def load_samples(self, way: Direction) -> list[Pixels]:
         tensors = safetensors.torch.load_file(self.folder / f"inputs-{way}.safetensors")
         return list(tensors["pictures"].numpy())
+
+    def cached_pictures(self, letter: str, count: int) -> list[Pixels]:
+        """The first of a domain's pictures, held-out ones first; none if the cache is gone."""
+        folder = self.domain_cache(letter, self.description().recipe.image_size)
+        return list(Domain(letter, Domain.entries_in(folder)[:count]))
+
+    def domain_cache(self, letter: str, image_size: int) -> Path:
+        return self.folder / "cache" / f"{letter}{image_size}"
 
     def _weights(self, checkpoint: Checkpoint, way: Direction) -> Path:
         return self.folder / f"{checkpoint}-{way}.safetensors"

@@ -6,7 +6,9 @@ import torch
 from PIL import Image
 
 from mixergan.errors import TrainingError
+from mixergan.training.augment import tile
 from mixergan.training.batches import draw
+from mixergan.training.curation import likeness, nearest
 from mixergan.training.domain import Domain, find_domains
 from mixergan.training.masks import snap_to_edges
 from tests.support import horse
@@ -56,3 +58,20 @@ def test_a_loose_mask_is_pulled_onto_the_outline():
     picture, loose = torch.zeros(1, 3, 64, 64), torch.zeros(1, 1, 64, 64)
     picture[..., 20:44, 20:44], loose[..., 17:45, 17:45] = 1, 1
     assert torch.equal(snap_to_edges(loose, picture) > 0.5, picture[:, :1] > 0)
+
+
+def test_a_target_is_matched_by_what_it_shows_apart_from_its_domain():
+    framings, stripes = torch.eye(4)[:2].repeat_interleave(3, 0), 5 * torch.eye(4)[3]
+    assert sorted(nearest(framings + stripes, framings[[0, 3]])[3:].tolist()) == [3, 4, 5]
+
+
+def test_the_most_telling_targets_score_highest():
+    snow = torch.tensor([[0.0, 0], [1, 1], [9, 0], [0, 1], [0, 0], [1, 1]])
+    assert likeness(snow[:3], snow[3:]).argmax() == 2
+
+
+def test_tiling_moves_pictures_and_masks_together():
+    mask = torch.rand(3, 1, 8, 12)
+    pictures, tiled = tile(mask.repeat(1, 3, 1, 1), mask)
+    assert torch.equal(pictures[:, :1], tiled) and torch.equal(tiled[1:], mask[1:])
+    assert torch.equal(tiled[0, :, :4, 6:], torch.nn.functional.avg_pool2d(mask[1], 2))

@@ -14,11 +14,12 @@ from mixergan.training.augment import (
     paste_subjects,
     step_back,
     subject_window,
+    tile,
 )
 from mixergan.training.backbones import ResnetStages
 from mixergan.training.batches import draw
 from mixergan.training.domain import Domain
-from mixergan.training.losses import invented_detail, palette_distance, squared_error
+from mixergan.training.losses import invented_detail, lost_shading, palette_distance, squared_error
 from mixergan.training.muon import Muon
 from mixergan.training.objectives.base import Objective, frozen
 from mixergan.training.recipe import Recipe, working_shapes
@@ -65,13 +66,16 @@ class EditObjective(Objective):
             a, b = b, a
         (source, mask), (target, target_mask) = self.split(a), self.split(b)
         if self.masks:
+            if step % 3 == 0:
+                source, mask = tile(source, mask)
             source, mask = paste_subjects(*step_back(source, mask))
             source = jitter_colour(bleach(source, mask))
         fake, logit = generator.edit(source)
 
         size = max(48, round(WINDOW * self.recipe.image_size))
-        fake_view, fake_weight = subject_window(fake, mask, size)
-        real_view, real_weight = subject_window(target, target_mask, size)
+        spread = 1 if self.masks else 3  # or the palette is made up in corners that nothing judges
+        fake_view, fake_weight = subject_window(fake, mask, size, spread=spread)
+        real_view, real_weight = subject_window(target, target_mask, size, spread=spread)
         fakes, reals = ([view, *self.backbone(view)] for view in (fake_view, real_view))
         with frozen(self.discriminators):
             adversarial = squared_error(self.discriminators(fakes), 1, fake_weight)
@@ -79,9 +83,13 @@ class EditObjective(Objective):
             on_fakes = self.discriminators([features.detach() for features in fakes])
             on_reals = self.discriminators(reals)
 
-        ramp = min(1.0, step / 500)  # asked from the start to keep things, it keeps everything
+        # Asked from the start to keep things, a new generator keeps everything.
+        ramp = 1.0 if self.recipe.start_from else min(1.0, step / 500)
         if self.masks:
-            terms = {"scenery": 5 * ramp * ((fake - source).abs() * (1 - mask)).mean()}
+            terms = {
+                "scenery": 5 * ramp * ((fake - source).abs() * (1 - mask)).mean(),
+                "shading": 0.4 * ramp * lost_shading(source, fake, mask),
+            }
         else:
             terms = {
                 "detail": 0.15 * ramp * invented_detail(source, fake),
