@@ -1,9 +1,10 @@
 """Every error that the package raises on purpose. Each message names the cause and the remedy."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:  # the command line imports this module before it needs pydantic
-    from pydantic import BaseModel, ValidationError
+    from pydantic import BaseModel
 
 Model = TypeVar("Model", bound="BaseModel")
 
@@ -44,6 +45,38 @@ class Busy(MixerGANError):
     """The server has no room for the request at the moment."""
 
 
+class Unauthorized(MixerGANError):
+    """The API key is missing or wrong."""
+
+
+class JobNotFound(MixerGANError):
+    pass
+
+
+class JobTooLarge(MixerGANError):
+    """An upload is past a limit on its size or on the job's count of files."""
+
+
+class JobConflict(MixerGANError):
+    """The job is not in a state that allows this."""
+
+
+class JobFailed(MixerGANError):
+    """The job as a whole cannot be run."""
+
+
+class StorageError(MixerGANError):
+    """The jobs' files or database cannot be reached."""
+
+
+class StorageFull(StorageError):
+    pass
+
+
+class ServerError(MixerGANError):
+    """The server cannot be reached, or failed."""
+
+
 class DeviceError(MixerGANError):
     """The device that was asked for cannot run the model."""
 
@@ -52,12 +85,16 @@ class TrainingError(MixerGANError):
     """Training, export, import or scoring cannot go on."""
 
 
-def explain(error: "ValidationError") -> str:
+class Report(Protocol):
+    def errors(self) -> Sequence[Any]: ...
+
+
+def explain(error: Report) -> str:
     """Pydantic's report, on one line."""
     return "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
 
 
-def validated(model: type[Model], **values: Any) -> Model:
+def validated(model: type[Model], /, **values: Any) -> Model:
     from pydantic import ValidationError
 
     try:

@@ -1,8 +1,10 @@
-"""The two file operations that several parts of the package share."""
+"""The file operations that several parts of the package share."""
 
 import os
 import uuid
 from pathlib import Path
+
+from mixergan.errors import OptionError
 
 
 def walk(folder: Path) -> list[Path]:
@@ -16,6 +18,20 @@ def walk(folder: Path) -> list[Path]:
             waiting += filter(Path.is_dir, entries)
             files += filter(Path.is_file, entries)
     return sorted(files)
+
+
+def list_inputs(paths: list[Path]) -> dict[Path, Path]:
+    """Each file, and its name in a mirror of `paths`. Of several, a folder keeps its own name."""
+    names = {}
+    for path in paths:
+        if not path.exists():
+            raise OptionError(f"{path} does not exist.")
+        if not path.is_dir():
+            names[path] = Path(path.name)
+            continue
+        top = Path(path.resolve().name if len(paths) > 1 else "")
+        names |= {file: top / file.relative_to(path) for file in walk(path)}
+    return names
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from mixergan.imaging import Format
+from mixergan.naming import Format
 
 
 def format_name(name: Any) -> Any:

@@ -1,17 +1,20 @@
 """Every setting. Each is read from a `MIXERGAN_*` environment variable."""
 
+import os
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import cv2
 import platformdirs
 from pydantic import BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from mixergan.errors import validated
+from mixergan.errors import OptionError, validated
 from mixergan.imaging import Limits
 
 Device = Literal["auto", "cpu", "cuda"]
-Precision = Literal["auto", "float32"]
+Precision = Literal["auto", "bfloat16", "float16", "float32"]
 
 
 def split_commas(value: Any) -> Any:
@@ -33,6 +36,9 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     device: Device = "auto"
     precision: Precision = "auto"
+    workers: int = Field(1, gt=0)
+    threads: int | None = Field(None, gt=0)
+    max_queue: int = Field(128, gt=0)
     max_megabytes: float = Field(64, gt=0)
     max_megapixels: float = Field(100, gt=0, allow_inf_nan=False)
     megapixels_in_flight: float = Field(100, gt=0)
@@ -41,9 +47,38 @@ class Settings(BaseSettings):
     preload: CommaList = ["horse2zebra"]
     max_loaded_models: int = Field(8, gt=0)
 
+    api_keys: CommaList = Field([], repr=False)
+    allow_anonymous: bool = False
+    allowed_hosts: CommaList = []
+    cors_origins: CommaList = []
+    upload_timeout: float = Field(30, gt=0, allow_inf_nan=False)
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+    database_url: str | None = Field(None, pattern="^postgres(ql)?://", repr=False)
+    storage_url: str | None = Field(None, pattern="^s3://[^/]+")
+    run_jobs: bool = True
+    worker_timeout: float = Field(10, gt=0, allow_inf_nan=False)
+    job_retention_days: float | None = Field(None, gt=0, allow_inf_nan=False)
+    max_job_files: int = Field(1_000_000, gt=0)
+    max_upload_gigabytes: float = Field(16, gt=0, allow_inf_nan=False)
+
+    @property
+    def cores(self) -> int:
+        """Those of one process. OpenCV's count follows a container's quota and the affinity."""
+        return self.threads or max(1, cv2.getNumberOfCPUs() // self.workers)
+
     @property
     def limits(self) -> Limits:
         return Limits(self.max_megabytes, self.max_megapixels)
+
+
+def check_spelling() -> None:
+    """A misspelt variable would be ignored, and with it a limit or a key."""
+    known = [f"MIXERGAN_{name.upper()}" for name in [*Settings.model_fields, "api_key"]]
+    for name in os.environ:
+        if name.startswith("MIXERGAN_") and name.upper() not in known:
+            for meant in get_close_matches(name, known, n=1, cutoff=0.9):
+                raise OptionError(f"There is no setting {name}. Did you mean {meant}?")
 
 
 def load_settings(**flags: Any) -> Settings:

@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from PIL import Image
 
 from mixergan.errors import validated
 from mixergan.imaging import (
-    Format,
     ImageInput,
     Photo,
     Source,
@@ -23,6 +23,7 @@ from mixergan.imaging import (
 )
 from mixergan.imaging.carry import Pyramid
 from mixergan.imaging.fit import Fit
+from mixergan.naming import Format
 from mixergan.options import Options
 from mixergan.runtime import open_engine
 from mixergan.settings import Device, Settings, load_settings
@@ -35,6 +36,8 @@ class Translation:
     data: bytes
     format: Format
     milliseconds: dict[str, float]  # by stage
+    converted: bool  # whether the input was in another format
+    batch_size: int  # of its inference; 0 if it needed none
 
 
 @contextmanager
@@ -50,15 +53,22 @@ class Translator:
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
         self.bundle = bundle
         self.limits = settings.limits
-        shape = bundle.manifest.working_shapes[0]
-        bfloat16 = settings.precision == "auto" and bundle.manifest.allows("bfloat16")
-        self.engine = open_engine(bundle.read_model(), shape, settings.device, bfloat16=bfloat16)
+        self.model = bundle.read_model()
+        precisions = bundle.manifest.precisions
+        if settings.precision != "auto":
+            precisions &= {settings.precision}
+        self.engine = open_engine(self.model, bundle.manifest.working_shapes, precisions, settings)
 
     @classmethod
     def load(cls, model: str | os.PathLike[str], *, device: Device | None = None) -> "Translator":
         """`model` is a name in the zoo, a bundle's folder or `hf://owner/repo[@revision]`."""
         settings = load_settings(device=device)
         return cls(Registry(settings).locate(model), settings)
+
+    def warm_up(self) -> Self:
+        """Proves that the model runs, and spares the first picture the wait for a compilation."""
+        self.engine.run(np.zeros((*self.bundle.manifest.working_shapes[0], 3), np.uint8))
+        return self
 
     def __call__(self, image: ImageInput, **options: Any) -> Image.Image:
         """Takes the options of `translate`. It is compressed only if they ask for that."""
@@ -69,25 +79,30 @@ class Translator:
         self._edit(photo, chosen.strength, {})
         return photo.to_image()
 
-    def translate(self, image: ImageInput | Source, **options: Any) -> Translation:
+    def translate(self, image: ImageInput, **options: Any) -> Translation:
         """The translated file. Options: `format`, `quality`, `strength` and `max_side`."""
         chosen = validated(Options, **options)
+        return self.run(open_source(image, self.limits), chosen)
+
+    def run(self, source: Source, options: Options) -> Translation:
+        """`translate`, for a caller that has checked the input and the options."""
         milliseconds: dict[str, float] = {}
         with stage(milliseconds, "decode"):
-            photo = decode(open_source(image, self.limits), chosen.max_side)
-        format = choose_format(photo, chosen.format)
-        self._edit(photo, chosen.strength, milliseconds)
+            photo = decode(source, options.max_side)
+        format = choose_format(photo, options.format)
+        batch_size = self._edit(photo, options.strength, milliseconds)
         with stage(milliseconds, "encode"):
-            data = encode(photo, format, chosen.quality)
-        return Translation(data, format, milliseconds)
+            data = encode(photo, format, options.quality)
+        return Translation(data, format, milliseconds, format.upper() != photo.format, batch_size)
 
-    def _edit(self, photo: Photo, strength: float, milliseconds: dict[str, float]) -> None:
+    def _edit(self, photo: Photo, strength: float, milliseconds: dict[str, float]) -> int:
         if not strength:
-            return
+            return 0
         with stage(milliseconds, "fit"):
             fit = Fit.nearest(photo.shape, self.bundle.manifest.working_shapes)
             pyramid = Pyramid(photo.flattened(), fit.content)
         with stage(milliseconds, "infer"):
-            translated = fit.crop(self.engine.run(fit.pad(pyramid.small)[None])[0])
+            translated, batch_size = self.engine.run(fit.pad(pyramid.small))
         with stage(milliseconds, "carry"):
-            pyramid.carry_up(translated, strength, onto=photo.pixels)
+            pyramid.carry_up(fit.crop(translated), strength, onto=photo.pixels)
+        return batch_size

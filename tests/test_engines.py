@@ -1,17 +1,23 @@
-import sys
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from mixergan import Translator
 from mixergan.errors import DeviceError
-from mixergan.runtime.cpu import CpuEngine
-from tests.support import copy_bundle, difference, horse, run
+from mixergan.runtime import lanes
+from mixergan.runtime.cpu import CpuEngine, native_precisions
+from tests.support import HORSE, ROOT, copy_bundle, difference, horse, opened, run
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+MOST_ERROR = 255**2 / 10**3.8  # the mean square at 38 dB
 
 
-@pytest.mark.parametrize("command", [["serve"], ["translate", "horse2zebra", "samples", "-o", "x"]])
+@pytest.mark.parametrize(
+    "command", [["serve"], ["worker"], ["translate", "horse2zebra", "samples", "-o", "x"]]
+)
 def test_cuda_without_a_gpu_exits_with_the_cause_and_the_remedy(command):
     result = run(*command, "--device", "cuda", **NO_GPU)
     assert result.returncode == 1 and "Traceback" not in result.stderr
@@ -19,29 +25,88 @@ def test_cuda_without_a_gpu_exits_with_the_cause_and_the_remedy(command):
 
 
 def test_cuda_without_its_package_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr("importlib.metadata.distributions", lambda name: [])
     with pytest.raises(DeviceError, match=r"\[gpu\]"):
         Translator.load("horse2zebra", device="cuda")
 
 
-def test_auto_says_that_it_chose_the_cpu(tmp_path):
-    arguments = "horse2zebra", "samples/horse.jpg", "-o", tmp_path, "--device", "auto"
-    result = run("translate", *arguments, **NO_GPU)
-    assert result.returncode == 0 and "Using the CPU" in result.stderr
+def test_auto_says_that_it_chose_the_cpu_and_why(tmp_path):
+    result = run("translate", "horse2zebra", HORSE, "-o", tmp_path, "--device", "auto", **NO_GPU)
+    assert result.returncode == 0 and "Using the CPU. CUDA" in result.stderr
 
 
-def test_onnxruntime_and_openvino_agree_on_the_graph(translator):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    model = translator.bundle.read_model()
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    engine = CpuEngine(model, (256, 256), bfloat16=False)
-    for height, width in translator.bundle.manifest.working_shapes[:4]:
-        batch = np.stack([horse((width, height)), horse((width, height)).rotate(20)])
-        expected = session.run(None, {"pictures": batch})[0]
-        assert difference(engine.run(batch), expected).max() <= 1
-        assert np.square(difference(translator.engine.run(batch), expected)).mean() < 10  # 38 dB
+@pytest.mark.parametrize("name", ["horse2zebra", "winter2summer"])
+@pytest.mark.parametrize("precisions", [{"int8", "bfloat16"}, {"int8"}, {"bfloat16"}], ids=str)
+def test_reduced_precisions_stay_close_to_float32(name, precisions):
+    translator = Translator.load(name)
+    shapes = translator.bundle.manifest.working_shapes
+    exact, reduced = (CpuEngine(translator.model, shapes, p, 2) for p in ((), precisions))
+    for height, width in (shapes[0], shapes[3], shapes[-1]):
+        picture = np.asarray(horse((width, height)))
+        error = np.square(difference(exact.run(picture).picture, reduced.run(picture).picture))
+        assert error.mean() < MOST_ERROR and error.any() == (reduced.precision != "float32")
 
 
-def test_bfloat16_needs_a_measurement_that_allows_it(tmp_path):
-    copy_bundle(tmp_path, psnr={"bfloat16": 30})
+@pytest.mark.skipif("int8" not in native_precisions(), reason="this is not an x86 processor")
+def test_int8_does_not_overflow_on_a_processor_with_only_avx2(tmp_path, translator):
+    folder, out = tmp_path / "model", tmp_path / "out.png"
+    copy_bundle(folder, psnr={"int8": 40})
+    assert run("translate", folder, HORSE, "-o", out, ONEDNN_MAX_CPU_ISA="AVX2").returncode == 0
+    assert np.square(difference(opened(out.read_bytes()), translator(HORSE))).mean() < MOST_ERROR
+
+
+@pytest.mark.parametrize(
+    "costs",
+    [
+        {"psnr": {"int8": 37.9, "bfloat16": 30}},
+        {"psnr": {"int8": 45}, "kid_change": {"int8": 0.16}},
+        {"psnr": {"int8": 45}, "kid_change": {}},
+    ],
+)
+def test_a_reduced_precision_needs_measurements_that_allow_it(costs, tmp_path):
+    copy_bundle(tmp_path, **costs)
     assert Translator.load(tmp_path).engine.precision == "float32"
+
+
+def test_the_setting_overrides_the_measurements(monkeypatch):
+    monkeypatch.setenv("MIXERGAN_PRECISION", "float32")
+    assert Translator.load("horse2zebra").engine.precision == "float32"
+
+
+def test_a_bundle_of_release_0_1_still_works(tmp_path):
+    for name in ("manifest.json", "model.onnx"):
+        command = ["git", "show", f"9401046:weights/horse2zebra/{name}"]
+        if (old := subprocess.run(command, cwd=ROOT, capture_output=True)).returncode:
+            pytest.skip("this checkout lacks the history")
+        (tmp_path / name).write_bytes(old.stdout)
+    assert difference(Translator.load(tmp_path)(HORSE), opened(HORSE.read_bytes())).mean() > 2
+
+
+def test_a_result_does_not_depend_on_what_else_is_running(translator):
+    pictures = [horse(size) for size in [(256, 256), (400, 300), (255, 256), (90, 300)] * 12]
+    alone = [translator(picture).tobytes() for picture in pictures[:4]]
+    with ThreadPoolExecutor(6) as pool:
+        assert [result.tobytes() for result in pool.map(translator, pictures)] == alone * 12
+
+
+def test_lanes_are_added_only_under_lasting_demand_and_to_few_models():
+    def crowd(subject):
+        together = threading.Barrier(2, timeout=30)
+
+        def use(_):
+            with subject.take():
+                if not met:
+                    together.wait()
+                    met.append(True)
+
+        met = []
+        with ThreadPoolExecutor(lanes.PATIENCE + 2) as pool:
+            list(pool.map(use, range(lanes.PATIENCE + 2)))
+
+    subjects = [lanes.Lanes(object, 2) for _ in range(lanes.MOST_WIDE + 1)]
+    for _ in range(50):
+        with subjects[0].take():
+            assert subjects[0].count == 1
+    for subject in subjects:
+        crowd(subject)
+    assert [subject.count for subject in subjects] == [1] + [2] * lanes.MOST_WIDE

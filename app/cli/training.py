@@ -1,6 +1,7 @@
 """The subcommands that need torch: train, export, import, evaluate and mixing-tables."""
 
 import json
+import math
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -131,7 +132,7 @@ def import_(args: Namespace) -> None:
 def evaluate(args: Namespace) -> None:
     """Score a model on test pictures, and write a before-and-after sheet."""
     from mixergan import Translator
-    from mixergan.imaging import read
+    from mixergan.imaging import Limits, read
     from mixergan.settings import load_settings
     from mixergan.training import evaluate as scoring
     from mixergan.training.domain import find_domains
@@ -145,8 +146,9 @@ def evaluate(args: Namespace) -> None:
     if (args.direction or trained) == "BtoA":
         source, target = target, source
     sheet = args.sheet or settings.home / "sheets" / f"{bundle.name}.jpg"
+    served = Limits(math.inf, settings.max_megapixels)  # a result may be larger than its input
     result = scoring.evaluate(
-        lambda path: read(translator.translate(path).data).flattened(),  # the file that is served
+        lambda path: read(translator.translate(path).data, served).flattened(),
         source,
         target,
         device=choose_device(settings.device),

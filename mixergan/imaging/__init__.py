@@ -1,12 +1,11 @@
 """Bytes to upright sRGB pixels and back, and carrying an edit up to full size."""
 
 from mixergan.imaging.decode import decode, read
-from mixergan.imaging.encode import Format, choose_format, encode
+from mixergan.imaging.encode import choose_format, encode
 from mixergan.imaging.photo import Photo, Pixels, Shape, resize
 from mixergan.imaging.source import ImageInput, Limits, Source, open_source
 
 __all__ = [
-    "Format",
     "ImageInput",
     "Limits",
     "Photo",

@@ -1,15 +1,13 @@
 """From pixels to a file. Only pixels are written, so no metadata can leak."""
 
 import io
-from typing import Literal
 
 import cv2
 import simplejpeg
 
 from mixergan.errors import OptionError
 from mixergan.imaging.photo import Photo
-
-Format = Literal["jpeg", "png", "webp"]
+from mixergan.naming import Format
 
 KEPT: dict[str | None, Format] = {"JPEG": "jpeg", "PNG": "png", "WEBP": "webp"}
 LONGEST_SIDE = {"jpeg": 65_500, "webp": 16_383, "png": 1_000_000}

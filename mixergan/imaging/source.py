@@ -87,23 +87,23 @@ def identify(data: bytes) -> list[str]:
     return kinds
 
 
-def open_source(image: ImageInput | Source, limits: Limits) -> Source:
+def open_source(image: ImageInput, limits: Limits) -> Source:
     if isinstance(image, str | os.PathLike):
         limits.check_bytes(Path(image).stat().st_size)
         image = Path(image).read_bytes()
     if isinstance(image, Image.Image):
-        image = Source(image)
-    elif not isinstance(image, Source):
+        source = Source(image)
+    else:
         limits.check_bytes(len(image))
         kinds = identify(image)
         with blaming_the_file(kinds[0]):
             try:
-                image = Source(Image.open(io.BytesIO(image), formats=kinds), image)
+                source = Source(Image.open(io.BytesIO(image), formats=kinds), image)
             except Image.DecompressionBombError:
                 raise limits.too_many_pixels("far") from None
-    tags = getattr(image.image, "tag_v2", {})
+    tags = getattr(source.image, "tag_v2", {})
     if tags.get(ExifTags.Base.NewSubfileType) == 1 or ExifTags.Base.DNGVersion in tags:
         # Raw files are TIFFs whose first picture is a thumbnail.
         raise UnsupportedImage("This is a camera's raw file. Export it as JPEG or TIFF first.")
-    limits.check_pixels(*image.image.size)
-    return image
+    limits.check_pixels(*source.image.size)
+    return source

@@ -79,12 +79,14 @@ class Up(nn.Module):
             for angle in [(step + index % 2 / 2) * math.pi / ORIENTATIONS]
             for phase in (0, math.pi / 2)
         ]
-        self.register_buffer("waves", torch.tensor(waves).T[:, :, None, None], persistent=False)
+        self.register_buffer("waves", torch.tensor(waves).T, persistent=False)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        rows = torch.arange(skip.shape[2], device=x.device)[:, None]
-        columns = torch.arange(skip.shape[3], device=x.device)
-        waves = torch.sin(self.waves[0] * columns + self.waves[1] * rows + self.waves[2])[None]
+        rows = torch.arange(skip.shape[2], device=x.device).view(1, 1, -1, 1)
+        columns = torch.arange(skip.shape[3], device=x.device).view(1, 1, 1, -1)
+        per_column, per_row, phase = self.waves[:, None, :, None, None].unbind()
+        across, down = per_column * columns + phase, per_row * rows
+        waves = across.sin() * down.cos() + across.cos() * down.sin()  # the sine of their sum
         waves = waves.to(skip.dtype, memory_format=torch.channels_last)
         offset = F.interpolate(self.offset(x), scale_factor=2.0)
         amplitude = F.interpolate(self.amplitude(x), scale_factor=2.0)
@@ -117,11 +119,14 @@ class LiteGenerator(nn.Module):
         y = self.middle(self.context(self.down16(eighth)))
         y = self.up8(eighth + F.interpolate(y, scale_factor=2.0, mode="bilinear"))
         y = self.up2(self.up4(y, quarter), half)
-        paint, fade, logit = F.pixel_shuffle(self.head(y), 2).float().split([3, 1, 1], dim=1)
+        planes = F.pixel_shuffle(self.head(y), 2).float().flatten(2)  # flat, they split for free
+        paint, fade, logit = planes.split([3, 1, 1], dim=1)
         # `fade` removes the old texture, so that `paint` need not cancel it. The gate shuts
         # completely, and only the mask loss moves it: an adversary would learn to close it.
         gate = (0.5 * logit.detach() + 0.85).clamp(0, 1)
-        return x + gate * (paint - fade * x), logit
+        old = x.flatten(2)
+        new = old + gate * (paint - fade * old)
+        return new.unflatten(2, x.shape[2:]), logit.unflatten(2, x.shape[2:])
 
     def forward(self, x: Tensor) -> Tensor:
         return self.edit(x)[0]

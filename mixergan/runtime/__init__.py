@@ -1,35 +1,61 @@
-"""Engines, which run a model's ONNX graph on one kind of device."""
+"""Engines, which run a model's ONNX graph on one kind of device, and the threads that feed them."""
 
 import logging
-from importlib.util import find_spec
-from typing import Protocol
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import NamedTuple, Protocol
 
 from mixergan.errors import DeviceError
 from mixergan.imaging import Pixels, Shape
-from mixergan.settings import Device
+from mixergan.settings import Device, Settings
 
 log = logging.getLogger(__name__)
+
+
+class Inference(NamedTuple):
+    picture: Pixels
+    batch_size: int = 1  # how many pictures it was run with, itself included
 
 
 class Engine(Protocol):
     device: str
     precision: str
 
-    def run(self, batch: Pixels) -> Pixels:
-        """uint8 [batch, height, width, 3] in and out. Any thread may call it."""
+    def run(self, picture: Pixels) -> Inference:
+        """uint8 [height, width, 3] in and out. Any thread may call it."""
 
 
-def open_engine(model: bytes, shape: Shape, device: Device, *, bfloat16: bool) -> Engine:
-    """An engine that has already translated one picture of `shape`."""
-    if device == "cuda" or (device == "auto" and find_spec("onnxruntime")):
+@cache
+def count_gpus(device: Device) -> int:
+    """How many GPUs models are to run on. For `auto`, logs the choice and its reason."""
+    if device == "cpu":
+        return 0
+    from mixergan.runtime.driver import visible_gpus
+
+    try:
+        count = visible_gpus()
+    except DeviceError as error:
+        if device == "cuda":
+            raise
+        log.info("Using the CPU. %s", error)
+        return 0
+    log.info("Using CUDA: the driver shows %d GPU(s).", count)
+    return count
+
+
+def open_engine(
+    model: bytes, shapes: Sequence[Shape], precisions: Collection[str], settings: Settings
+) -> Engine:
+    """`precisions` are the reduced ones that the engine may choose from."""
+    if gpus := count_gpus(settings.device):
         from mixergan.runtime.cuda import CudaEngine
 
         try:
-            return CudaEngine(model, shape)
+            return CudaEngine(model, shapes[0], precisions, range(gpus))
         except DeviceError as error:
-            if device == "cuda":
+            if settings.device == "cuda":
                 raise
-            log.info("Using the CPU. %s", error)
+            log.warning("Using the CPU. %s", error)
     from mixergan.runtime.cpu import CpuEngine
 
-    return CpuEngine(model, shape, bfloat16=bfloat16)
+    return CpuEngine(model, shapes, precisions, settings.cores)

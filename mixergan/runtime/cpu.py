@@ -1,18 +1,18 @@
 """The CPU engine, on OpenVINO."""
 
-import sys
-import threading
-from functools import cache
-
-import numpy as np
+import platform
+from collections.abc import Collection, Sequence
+from functools import cache, partial
+from typing import Any
 
 from mixergan.errors import BundleError
 from mixergan.imaging import Pixels, Shape
+from mixergan.runtime import Inference, int8
+from mixergan.runtime.lanes import Lanes
+from mixergan.runtime.openvino import ov
 
-# Importing OpenVINO's model converter sends an analytics event, and the runtime works without it.
-sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
-
-import openvino as ov  # noqa: E402
+SMALL_MODEL = 8e6  # bytes
+ANY_SHAPE = -1, -1
 
 
 @cache
@@ -20,35 +20,58 @@ def core() -> ov.Core:
     return ov.Core()
 
 
+def native_precisions() -> list[str]:
+    """The reduced precisions that this processor runs faster than float32, fastest first."""
+    has_bfloat16 = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return ["int8"] * (platform.machine() in ("x86_64", "AMD64")) + ["bfloat16"] * has_bfloat16
+
+
+def compile_lane(
+    model: bytes, shape: Shape, precisions: list[str], config: dict[str, Any]
+) -> ov.InferRequest:
+    try:
+        graph = core().read_model(model)
+        graph.reshape(ov.PartialShape([1, *shape, 3]))
+        if "int8" in precisions:
+            int8.quantise(graph)
+        hint = "bf16" if "bfloat16" in precisions and shape != ANY_SHAPE else "f32"
+        config = config | {"INFERENCE_PRECISION_HINT": hint}
+        return core().compile_model(graph, "CPU", config).create_infer_request()
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise BundleError(f"The model is not a graph that can be run: {cause}") from error
+
+
 class CpuEngine:
-    """Compiles the graph once for each shape that it meets: fixed shapes run faster."""
+    """Runs pictures singly: on a CPU a batch takes as long as its pictures one by one.
+
+    A graph compiled for one shape is the faster, but each takes its own memory and 0.2 s to
+    compile. So the model's own shape has one, and all other shapes share another. That one
+    computes positions as it runs, which bfloat16 is too coarse for: a model that depends on
+    bfloat16 for its speed has a graph for every shape.
+    """
 
     device = "cpu"
 
-    def __init__(self, model: bytes, shape: Shape, *, bfloat16: bool) -> None:
-        native = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precision = "bfloat16" if native and bfloat16 else "float32"
-        self._requests: dict[tuple[int, ...], ov.InferRequest] = {}
-        self._lock = threading.Lock()
-        try:
-            self._graph = core().read_model(model)
-            self.run(np.zeros((1, *shape, 3), np.uint8))
-        except RuntimeError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise BundleError(f"The model is not a graph that can be run: {cause}") from error
-
-    def run(self, batch: Pixels) -> Pixels:
-        with self._lock:
-            if batch.shape not in self._requests:
-                self._requests[batch.shape] = self._compile(batch.shape).create_infer_request()
-            return self._requests[batch.shape].infer(batch, share_inputs=True)[0]
-
-    def _compile(self, shape: tuple[int, ...]) -> ov.CompiledModel:
-        graph = self._graph.clone()
-        graph.reshape(list(shape))
+    def __init__(
+        self, model: bytes, shapes: Sequence[Shape], precisions: Collection[str], cores: int
+    ) -> None:
+        usable = [precision for precision in native_precisions() if precision in precisions]
+        self.precision = usable[0] if usable else "float32"
+        # A small model gains little from a second thread, so each core takes a picture of its own.
+        lanes = cores if len(model) < SMALL_MODEL else 1
         config = {
-            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bfloat16" else "f32",
-            "PERFORMANCE_HINT": "LATENCY",
+            "NUM_STREAMS": 1,
+            "INFERENCE_NUM_THREADS": cores // lanes,
             "ENABLE_CPU_PINNING": False,  # decoding and encoding share the cores
         }
-        return core().compile_model(graph, "CPU", config)
+        fixed = shapes if self.precision == "bfloat16" else shapes[:1]
+        self._lanes = {
+            shape: Lanes(partial(compile_lane, model, shape, usable, config), lanes)
+            for shape in (*fixed, ANY_SHAPE)
+        }
+
+    def run(self, picture: Pixels) -> Inference:
+        shape = picture.shape[0], picture.shape[1]
+        with self._lanes.get(shape, self._lanes[ANY_SHAPE]).take() as request:
+            return Inference(request.infer(picture[None], share_inputs=True)[0][0])

@@ -1,41 +1,19 @@
 """Reads generator checkpoints of pytorch-CycleGAN-and-pix2pix and of GAN Compression."""
 
-import pickle
 import re
 from pathlib import Path
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mixergan.errors import TrainingError
 from mixergan.nn import build_generator
+from mixergan.training.checkpoints import State, read_checkpoint
 from mixergan.training.export import export
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import Architecture
 
-State = dict[str, Tensor]
-
 STALE = ("running_mean", "running_var", "num_batches_tracked")  # instance norms never use them
 FIRST_BLOCK = 10  # its index in the generator's sequence of layers
-
-
-def read_checkpoint(path: Path) -> State:
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except OSError as error:
-        raise TrainingError(f"Cannot read {path}: {error.strerror}.") from None
-    except Exception as error:  # a file that is not a checkpoint fails in any number of ways
-        pickled = isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error)
-        raise TrainingError(
-            f"{path} holds Python objects, which are unsafe to load. Save its state_dict() alone."
-            if pickled
-            else f"{path} is not a PyTorch checkpoint, or it is cut off."
-        ) from None
-    if not isinstance(state, dict) or not all(
-        isinstance(key, str) and isinstance(value, Tensor) for key, value in state.items()
-    ):
-        raise TrainingError(f"{path} is not a plain state_dict. Save one network's state_dict().")
-    return state
 
 
 def tidy(state: State) -> State:
@@ -105,4 +83,4 @@ def load_checkpoint(path: Path) -> tuple[nn.Module, Architecture]:
 def import_checkpoint(path: Path, folder: Path, *, image_size: int = 256) -> Bundle:
     generator, architecture = load_checkpoint(path)
     origin = f"Imported from `{path.name}`. The licence of that checkpoint applies to this model."
-    return export(generator, architecture, image_size, folder, origin, {"name": "import"}, [])
+    return export(generator, architecture, image_size, folder, origin, {"name": "import"})

@@ -1,4 +1,4 @@
-"""The Inception features behind KID and FID. Only `evaluate` uses them."""
+"""The Inception features behind KID and FID. Training never uses them."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,7 +13,7 @@ from torch import Tensor
 from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels
 from mixergan.training.backbones import INCEPTION, pretrained, to_tensor
-from mixergan.training.importer import read_checkpoint
+from mixergan.training.checkpoints import read_checkpoint
 
 SIZE = 299
 

@@ -1,11 +1,13 @@
 """`manifest.json`: what a bundle says about its model."""
 
+import math
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
 FORMAT_VERSION = 1
 LEAST_PSNR = 38
+MOST_KID_CHANGE = 0.15
 
 Side = Annotated[int, Field(gt=0, le=4096)]
 
@@ -23,7 +25,15 @@ class Manifest(BaseModel, frozen=True):
     recipe: dict[str, Any] = {}
     scores: dict[str, float] = {}
     psnr: dict[str, float] = {}  # of each reduced precision against float32, in dB
+    kid_change: dict[str, float] = {}  # likewise: its KID x100 less that of float32
     source: str | None = None  # the Hub commit that it was pulled from
 
-    def allows(self, precision: str) -> bool:
-        return self.psnr.get(precision, 0) >= LEAST_PSNR
+    @property
+    def precisions(self) -> set[str]:
+        """The reduced precisions that the measurements allow. For int8, PSNR is not enough."""
+        changes = {"int8": math.inf} | self.kid_change
+        return {
+            name
+            for name, psnr in self.psnr.items()
+            if psnr >= LEAST_PSNR and abs(changes.get(name, 0)) <= MOST_KID_CHANGE
+        }

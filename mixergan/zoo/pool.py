@@ -81,6 +81,11 @@ class ModelPool:
                 with suppress(BundleError):
                     self.get(name).result()
 
+    def loaded(self, revision: str) -> Translator | None:
+        """The model in memory that has this revision, if any has."""
+        translators = (slot.translator for slot in list(self._slots.values()))
+        return next((t for t in translators if t and t.bundle.revision == revision), None)
+
     def describe(self, name: str) -> ModelInfo:
         info, slot = self.registry.describe(name), self._slots.get(name)
         if slot and slot.stamp == self._stamp(name):
@@ -102,12 +107,12 @@ class ModelPool:
 
     def _open(self, name: str, slot: Slot) -> Translator:
         try:
-            return Translator(self.registry.bundle(name), self.settings)
+            return Translator(self.registry.bundle(name), self.settings).warm_up()
         except BundleError:
             if slot.translator or name in self.registry.hub_models:
                 raise
             time.sleep(0.25)  # it may be half way through being replaced
-            return Translator(self.registry.bundle(name), self.settings)
+            return Translator(self.registry.bundle(name), self.settings).warm_up()
 
     def _load(self, name: str, slot: Slot) -> None:
         try:

@@ -1,5 +1,7 @@
 """From two folders to a served model, through the command line."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -41,7 +43,12 @@ def test_train_export_serve(recipe, flags, data, home, tmp_path, capsys):
     for file in (home / "models" / "mine").iterdir():
         assert not any(str(path).encode() in file.read_bytes() for path in (ROOT, data, tmp_path))
     assert f"--recipe {recipe}" in translator.bundle.read_card()
+    manifest = translator.bundle.manifest
+    assert manifest.psnr.keys() == manifest.kid_change.keys() >= {"float16"}
     if recipe == "fast":
+        shutil.rmtree(run / "cache")  # without target pictures, int8 cannot be shown to be safe
+        assert mixergan("export", run, "--name", "mine") == 0
+        assert "int8" not in Translator.load("mine").bundle.manifest.precisions
         assert mixergan("export", run, "--name", "mine", "--direction", "AtoB") == 1
         assert "only BtoA" in capsys.readouterr().err
 

@@ -1,0 +1,62 @@
+"""What results are called, in a folder and in a job's zip alike."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from pathlib import PurePath, PurePosixPath
+from typing import Generic, Literal, TypeVar
+
+Format = Literal["jpeg", "png", "webp"]
+AnyPath = TypeVar("AnyPath", bound=PurePath)
+
+SUFFIXES: dict[str, Format] = {
+    **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "jpeg"),
+    ".png": "png",
+    ".webp": "webp",
+}
+PICTURE_SUFFIXES = {*SUFFIXES, ".avif", ".heic", ".heif", ".gif", ".tif", ".tiff", ".bmp", ".mpo"}
+HOUSEKEEPING = {".ds_store", "thumbs.db", "desktop.ini"}
+
+
+def is_housekeeping(path: PurePath) -> bool:
+    """Whether macOS or Windows put the file there, and not its owner."""
+    name = path.name.lower()
+    return "__MACOSX" in path.parts or name.startswith("._") or name in HOUSEKEEPING
+
+
+def safe_path(name: str) -> PurePosixPath:
+    """A name from outside, as a relative path that stays inside any folder that it is joined to."""
+    name = re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", re.sub(r"^[A-Za-z]:(?=[/\\])", "", name))
+    parts = [part for part in re.split(r"[/\\]", name) if part.strip(". ")] or ["unnamed"]
+    # File systems take 255 bytes. The end is kept, since it has the suffix.
+    return PurePosixPath(*(part.encode()[-255:].decode(errors="ignore") for part in parts[-64:]))
+
+
+def with_format(path: AnyPath, format: Format) -> AnyPath:
+    if SUFFIXES.get(path.suffix.lower()) == format:
+        return path
+    return path.with_suffix(".jpg" if format == "jpeg" else f".{format}")
+
+
+class Names(Generic[AnyPath]):
+    """Gives every result a name of its own, even on a file system that ignores case and accents."""
+
+    def __init__(self, identify: Callable[[AnyPath], object] = str) -> None:
+        self._identify = identify
+        self._owners: dict[str, object] = {}
+        self._numbered: Counter[str] = Counter()
+
+    def _key(self, path: AnyPath) -> str:
+        return unicodedata.normalize("NFC", str(self._identify(path))).casefold()
+
+    def reserve(self, path: AnyPath, owner: object) -> bool:
+        """Whether the name is now the owner's. The first to ask has it."""
+        return self._owners.setdefault(self._key(path), owner) == owner
+
+    def claim(self, path: AnyPath, owner: object) -> AnyPath:
+        name = path
+        while not self.reserve(name, owner):
+            self._numbered[key := self._key(path)] += 1
+            name = path.with_stem(f"{path.stem}-{self._numbered[key] + 1}")
+        return name

@@ -1,0 +1,135 @@
+"""The threads that translate pictures, and the order in which they take them."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar
+
+from mixergan.runtime import count_gpus
+from mixergan.settings import Settings
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+LONGEST_YIELD = 0.1  # seconds: however busy the foreground is, the background moves this often
+
+
+def in_order(
+    items: Iterable[Item], start: Callable[[Item], Future[Result]], window: int
+) -> Generator[tuple[Item, Future[Result]], None, None]:
+    """Each item with its outcome, with at most `window` of them started and not yet handed over.
+
+    An item that fails to start has that failure as its outcome. Closing drops those that wait.
+    """
+    started: deque[tuple[Item, Future[Result]]] = deque()
+    try:
+        for item in items:
+            try:
+                outcome = start(item)
+            except Exception as error:
+                (outcome := Future()).set_exception(error)
+            started.append((item, outcome))
+            if len(started) >= window:
+                yield started.popleft()
+        while started:
+            yield started.popleft()
+    finally:
+        for _, outcome in started:
+            outcome.cancel()
+
+
+class Task(NamedTuple):
+    work: Callable[[], Any]
+    pixels: int
+    background: bool
+    outcome: Future[Any]
+
+
+class Scheduler:
+    """First come, first served, within a budget of pixels that a lone picture always fits.
+
+    Background work starts only while there is no other, and leaves one thread free for it.
+    """
+
+    def __init__(self, threads: int, pixels: float) -> None:
+        self.threads, self._budget = threads, pixels
+        self._foreground: deque[Task] = deque()
+        self._background: deque[Task] = deque()
+        self._running: list[Task] = []
+        self._background_due = 0.0
+        self._closed = False
+        self._changed = threading.Condition()
+        for _ in range(threads):
+            threading.Thread(target=self._serve, name="translate", daemon=True).start()
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Scheduler":
+        # Threads that wait for a GPU are what its batches are made of, so it needs more.
+        waiting = 16 * count_gpus(settings.device)
+        return cls(settings.cores + max(1, waiting), settings.megapixels_in_flight * 1e6)
+
+    def submit(
+        self, work: Callable[[], Result], pixels: int, *, background: bool = False
+    ) -> Future[Result]:
+        """Work whose future is cancelled before its turn is dropped."""
+        task = Task(work, pixels, background, Future())
+        with self._changed:
+            if self._closed:
+                task.outcome.cancel()
+            (self._background if background else self._foreground).append(task)
+            self._changed.notify()
+        return task.outcome
+
+    def close(self) -> None:
+        """Drops what is waiting, and returns when what has started has ended."""
+        with self._changed:
+            self._closed = True
+            for task in (*self._foreground, *self._background):
+                task.outcome.cancel()
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._running)
+
+    def _line(self) -> deque[Task]:
+        """The line whose turn it is."""
+        behind = sum(task.background for task in self._running)
+        if self._background and behind < max(1, self.threads - 1):
+            calm = not self._foreground and behind == len(self._running)
+            if calm or (not behind and time.monotonic() > self._background_due):
+                return self._background
+        return self._foreground
+
+    def _take(self) -> Task | None:
+        while line := self._line():
+            task = line[0]
+            # Waiting for the background to end would put the foreground behind it.
+            used = sum(t.pixels for t in self._running if task.background or not t.background)
+            if used and used + task.pixels > self._budget and not task.outcome.cancelled():
+                break
+            if line.popleft().outcome.set_running_or_notify_cancel():
+                if task.background:
+                    self._background_due = time.monotonic() + LONGEST_YIELD
+                self._running.append(task)
+                return task
+        return None
+
+    def _serve(self) -> None:
+        task = None
+        while True:
+            with self._changed:
+                if task:
+                    self._running.remove(task)
+                    task = None  # or an idle thread would keep its last picture in memory
+                while not self._closed and not (task := self._take()):
+                    self._changed.wait()
+                if self._closed:
+                    self._changed.notify_all()
+                    return
+                if self._line():
+                    self._changed.notify()
+            assert task
+            try:
+                task.outcome.set_result(task.work())
+            except BaseException as error:
+                task.outcome.set_exception(error)

@@ -1,0 +1,49 @@
+"""Prepares an ONNX graph for CUDA: one fixed shape, and float16."""
+
+import onnx
+from onnx import TensorProto, helper
+
+
+def specialise(model: bytes, shape: tuple[int, ...], *, half: bool) -> bytes:
+    """With every size known, onnxruntime folds away all that it would run on the CPU."""
+    proto = onnx.load_from_string(model)
+    for value in (proto.graph.input[0], proto.graph.output[0]):
+        for dimension, size in zip(value.type.tensor_type.shape.dim, shape, strict=True):
+            dimension.dim_value = size
+    if half:
+        to_float16(proto)
+    return proto.SerializeToString()
+
+
+def to_float16(model: onnx.ModelProto) -> None:
+    """Converts what is computed from pixels or weights.
+
+    What is computed from sizes alone stays in float32 until it meets them: float16 could not hold
+    the phase of a wave hundreds of pixels from the corner.
+    """
+    graph = model.graph
+    inferred = onnx.shape_inference.infer_shapes(model).graph.value_info
+    types = {value.name: value.type.tensor_type.elem_type for value in inferred}
+    types |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+    floats = {name for name, kind in types.items() if kind == TensorProto.FLOAT}
+    converted = {name for name, kind in types.items() if kind == TensorProto.FLOAT16}
+    converted.add(graph.input[0].name)
+
+    nodes, casts = [], set()
+    for node in graph.node:
+        if node.op_type not in ("Shape", "Size") and converted.intersection(node.input):
+            converted.update(node.output)
+            if node.op_type == "Cast" and node.output[0] in floats:
+                next(a for a in node.attribute if a.name == "to").i = TensorProto.FLOAT16
+            operands = node.input[:1] if node.op_type == "Resize" else node.input[:]
+            for index, name in enumerate(operands):
+                if name in floats and name not in converted:
+                    node.input[index] = half = f"{name}.float16"
+                    if half not in casts:
+                        casts.add(half)
+                        nodes.append(
+                            helper.make_node("Cast", [name], [half], to=TensorProto.FLOAT16)
+                        )
+        nodes.append(node)
+    graph.ClearField("node")
+    graph.node.extend(nodes)

@@ -1,0 +1,79 @@
+import threading
+from concurrent.futures import wait
+from contextlib import closing
+from functools import partial
+
+from mixergan.runtime.scheduler import Scheduler, in_order
+from tests.support import wait_until
+
+
+class Work:
+    """Tasks that note their start, and end when told to."""
+
+    def __init__(self, scheduler):
+        self.scheduler, self.started, self.gates = scheduler, [], {}
+
+    def add(self, name, pixels=1, **options):
+        gate = self.gates[name] = threading.Event()
+        task = lambda: (self.started.append(name), gate.wait(30))  # noqa: E731
+        return self.scheduler.submit(task, pixels, **options)
+
+    def expect(self, names, *, after=""):
+        for name in after:
+            self.gates[name].set()
+        wait_until(lambda: len(self.started) >= len(names), 30)
+        assert sorted(self.started) == sorted(names)
+
+
+def test_the_pixel_budget_is_kept_and_fair():
+    work = Work(Scheduler(4, 10))
+    for name, pixels in zip("abcde", (4, 5, 50, 1, 9), strict=True):
+        work.add(name, pixels)
+    work.expect("ab")  # d would fit, but then c might wait for ever
+    work.expect("abc", after="ab")
+    work.expect("abcde", after="c")
+
+
+def test_cancelled_work_is_dropped():
+    work = Work(Scheduler(1, 10))
+    _, dropped, _ = (work.add(name) for name in "abc")
+    assert dropped.cancel()
+    work.expect("ac", after="a")
+
+
+def test_the_background_leaves_a_thread_and_gives_way(monkeypatch):
+    monkeypatch.setattr("mixergan.runtime.scheduler.LONGEST_YIELD", 1000)
+    work = Work(Scheduler(3, 10))
+    for name in "xyz":
+        work.add(name, 5, background=True)
+    work.expect("xy")
+    for name in "ab":
+        work.add(name)
+    work.expect("xya")
+    work.expect("xyab", after="xy")
+    work.expect("xyabz", after="ab")
+
+
+def test_the_background_is_not_starved(monkeypatch):
+    monkeypatch.setattr("mixergan.runtime.scheduler.LONGEST_YIELD", 0)
+    work = Work(Scheduler(2, 10))
+    for name in "abc":
+        work.add(name)
+    work.expect("ab")
+    work.add("x", background=True)
+    work.expect("abx", after="a")
+
+
+def test_outcomes_come_in_order_and_few_are_started_ahead():
+    started = []
+
+    def start(number):
+        started.append(1 / number)
+        return scheduler.submit(partial(abs, number), 1)
+
+    with closing(scheduler := Scheduler(2, 10)):
+        outcomes = in_order(range(-1, 100), start, 3)
+        futures = [next(outcomes)[1] for _ in range(3)]
+        wait(futures)
+    assert isinstance(futures.pop(1).exception(), ZeroDivisionError)
+    assert [future.result() for future in futures] == [1, 1] and len(started) == 4
