@@ -1,10 +1,14 @@
-"""Bounds the memory that requests can take: their bodies by bytes, their pictures by pixels."""
+"""Bounds what requests can take: bytes of memory, and places in the queue."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from mixergan.errors import Busy
+
+REFUSALS_A_SECOND = 200
+LONGEST_PAUSE = 0.9  # seconds
 
 
 class ByteBudget:
@@ -31,23 +35,34 @@ class ByteBudget:
             self.used -= held
 
 
-class PixelBudget:
-    """Makes a picture wait its turn until it fits beside the others. A lone one always fits."""
+class Queue:
+    """Counts the pictures that have arrived whole and are not yet answered."""
 
-    def __init__(self, size: float) -> None:
+    def __init__(self, size: int) -> None:
         self.size, self.used = size, 0
-        self._line = asyncio.Lock()  # first come, first served, so a large picture cannot starve
-        self._freed = asyncio.Event()
 
-    @asynccontextmanager
-    async def hold(self, count: int) -> AsyncIterator[None]:
-        async with self._line:
-            while self.used and self.used + count > self.size:
-                self._freed.clear()
-                await self._freed.wait()
-            self.used += count
+    def check(self) -> None:
+        if self.used >= self.size:
+            raise Busy(f"The server already has {self.size} pictures to do. Try again shortly.")
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        self.check()
+        self.used += 1
         try:
             yield
         finally:
-            self.used -= count
-            self._freed.set()
+            self.used -= 1
+
+
+class Pacer:
+    """Spaces refusals out, or callers that retry at once would take the cores from the rest."""
+
+    def __init__(self) -> None:
+        self._next = 0.0
+
+    async def wait(self) -> None:
+        now = time.monotonic()
+        pause = min(max(0, self._next - now), LONGEST_PAUSE)
+        self._next = now + pause + 1 / REFUSALS_A_SECOND
+        await asyncio.sleep(pause)

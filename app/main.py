@@ -3,31 +3,60 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache, partial
 
 from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
 
-from app import problems
-from app.routes import health, models, translate
+from app import openapi, problems
+from app.guard import Guard
+from app.logs import RequestLog
+from app.routes import health, jobs, models, pages, translate
 from app.service import Service
 from mixergan import __version__
 from mixergan.settings import Settings, load_settings
 
+EXPOSED = ["Server-Timing", "X-Model-Revision", "X-Request-ID", "Retry-After", "Location", "Link"]
+
 
 def create_app(settings: Settings | None = None) -> FastAPI:
-    service = Service(settings or load_settings())
-    service.pool.preload()
+    settings = settings or load_settings()
+    service = Service(settings)
+    try:
+        service.jobs.resume()
+        service.pool.preload()
+    except BaseException:
+        service.close()
+        raise
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
         await asyncio.to_thread(service.close)
 
-    # FastAPI's documentation pages would load their scripts from other hosts.
     app = FastAPI(
-        title="MixerGAN", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None
+        title="MixerGAN",
+        summary="Unpaired image-to-image translation.",
+        version=__version__,
+        lifespan=lifespan,
+        docs_url=None,  # FastAPI's own pages load their scripts from other hosts
+        redoc_url=None,
     )
     app.state.service = service
+    app.openapi = cache(partial(openapi.describe, app, settings))  # type: ignore[method-assign]
     problems.install(app)
-    for routes in (translate, models, health):
+    for routes in (translate, models, jobs, health):
         app.include_router(routes.router)
+    pages.install(app)
+
+    app.add_middleware(Guard, settings)  # the innermost comes first
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=EXPOSED,
+        )
+    app.add_middleware(RequestLog)
     return app

@@ -5,40 +5,61 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from mixergan import errors
 
-STATUSES: dict[type[Exception], int] = {
-    errors.ModelNotFound: 404,
-    errors.ImageTooLarge: 413,
-    errors.UnsupportedImage: 415,
-    errors.ImageError: 422,
-    errors.OptionError: 422,
-    errors.MixerGANError: 503,  # busy, or the model cannot be loaded
+MEDIA_TYPE = "application/problem+json"
+
+STATUSES: dict[type[Exception], tuple[int, dict[str, str]]] = {
+    errors.Unauthorized: (401, {"WWW-Authenticate": "Bearer"}),
+    errors.ModelNotFound: (404, {}),
+    errors.JobNotFound: (404, {}),
+    errors.JobConflict: (409, {}),
+    errors.ImageTooLarge: (413, {}),
+    errors.JobTooLarge: (413, {}),
+    errors.UnsupportedImage: (415, {}),
+    errors.ImageError: (422, {}),
+    errors.OptionError: (422, {}),
+    errors.StorageFull: (507, {}),
+    errors.Busy: (503, {"Retry-After": "1"}),
+    errors.MixerGANError: (503, {"Retry-After": "5"}),  # a model, device or store is out of order
 }
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    title = HTTPStatus(status).phrase
-    body = {"type": "about:blank", "title": title, "status": status, "detail": detail}
-    return JSONResponse(body, status, headers, media_type="application/problem+json")
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The cause and the remedy.")
+    error: str | None = Field(None, description="Its class in `mixergan.errors`, if it has one.")
+
+
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, error: str | None = None
+) -> Response:
+    detail = detail.encode(errors="replace").decode()  # it may quote a name that is not Unicode
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, error=error)
+    return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
+
+
+def problem_for(error: errors.MixerGANError) -> Response:
+    status, headers = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+    return problem(status, str(error), headers, type(error).__name__)
 
 
 async def answer(request: Request, error: Exception) -> Response:
-    if isinstance(error, errors.MixerGANError):
-        status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
-        wait = "1" if isinstance(error, errors.Busy) else "5"
-        return problem(status, str(error), {"Retry-After": wait} if status == 503 else None)
     if isinstance(error, RequestValidationError):
-        return problem(422, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
+        error = errors.OptionError(errors.explain(error))
+    if isinstance(error, errors.MixerGANError):
+        return problem_for(error)
     if isinstance(error, HTTPException):
-        detail = f"{request.method} {request.url.path}: {error.detail}"
+        detail = f"{request.method} {request.scope['path']}: {error.detail}"
         return problem(error.status_code, detail, error.headers)
     if isinstance(error, ClientDisconnect):
-        return problem(400, "The connection closed before the whole body had arrived.")
+        return problem(400, "The connection closed before the answer was ready.")
     return problem(500, "The server failed. Its log has the cause.")
 
 

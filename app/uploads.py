@@ -1,10 +1,12 @@
-"""Gets the picture's bytes out of a request."""
+"""Gets the bytes out of a request, within limits of size and time."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Callable
 
 from fastapi import HTTPException, Request
 from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
@@ -13,32 +15,46 @@ from mixergan.imaging import Limits
 from mixergan.options import Options
 
 FORM_OVERHEAD = 2**16  # bytes of boundaries and headers allowed on top of the file
-IDLE_SECONDS = 30
+SLOWEST = 10_000  # bytes a second, on average, once the timeout has passed
 
 
-async def next_chunk(stream: AsyncGenerator[bytes, None]) -> bytes:
-    """Empty at the end. A client that has vanished must not keep its share of the memory."""
-    try:
-        async with asyncio.timeout(IDLE_SECONDS):
-            return await anext(stream, b"")
-    except TimeoutError:
-        detail = f"The upload stalled for {IDLE_SECONDS} seconds. Send it again."
-        raise HTTPException(408, detail, {"Connection": "close"}) from None
+async def body_chunks(
+    request: Request, timeout: float, check_size: Callable[[int], None]
+) -> AsyncGenerator[bytes, None]:
+    """Stops as soon as the body is too long, or too slow to deserve its share of the memory."""
+    check_size(int(request.headers.get("content-length", 0)))
+    stream, received, credit = request.stream(), 0, timeout
+    while True:
+        start = time.monotonic()
+        try:
+            async with asyncio.timeout(min(timeout, credit)):
+                chunk = await anext(stream, b"")
+        except TimeoutError:
+            detail = f"The upload stalled, or was too slow, for {timeout:g} seconds. Send it again."
+            raise HTTPException(408, detail, {"Connection": "close"}) from None
+        if not chunk:
+            return
+        credit += len(chunk) / SLOWEST - (time.monotonic() - start)
+        check_size(received := received + len(chunk))
+        yield chunk
 
 
-async def read_upload(request: Request, limits: Limits, reserve: Callable[[int], None]) -> bytes:
-    """The body, or its `file` field if it is a form. Stops reading as soon as it is too long."""
-    kind = request.headers.get("content-type", "").lower()
-    is_form = kind.startswith("multipart/form-data") and "boundary=" in kind
+def form_boundary(request: Request) -> bytes | None:
+    kind, parameters = parse_options_header(request.headers.get("content-type"))
+    return parameters.get(b"boundary") if kind.lower() == b"multipart/form-data" else None
+
+
+async def read_upload(
+    request: Request, limits: Limits, timeout: float, reserve: Callable[[int], None]
+) -> bytes:
+    """The body, or its `file` field if it is a form."""
+    is_form = form_boundary(request) is not None
     allowance = FORM_OVERHEAD if is_form else 0
-    limits.check_bytes(int(request.headers.get("content-length", 0)) - allowance)
 
     async def chunks() -> AsyncGenerator[bytes, None]:
-        received = 0
-        stream = request.stream()
-        while chunk := await next_chunk(stream):
-            received += len(chunk)
-            limits.check_bytes(received - allowance)
+        async for chunk in body_chunks(
+            request, timeout, lambda n: limits.check_bytes(n - allowance)
+        ):
             reserve(len(chunk))
             yield chunk
 

@@ -76,29 +76,61 @@ def run(*arguments, **environment):
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 
+def patched(code):
+    """The command line, in a process that has first run `code`."""
+    return [sys.executable, "-c", f"{code}\nimport app.cli\nraise SystemExit(app.cli.main())"]
+
+
+def assert_problem(response, status, words):
+    assert response.status_code == status == response.json()["status"]
+    assert response.headers["content-type"] == "application/problem+json"
+    assert words in response.json()["detail"]
+
+
 @contextmanager
-def serving(command=MIXERGAN, cwd=ROOT, **environment):
+def running(command, environment=None, **options):
+    environment = os.environ | {name: str(value) for name, value in (environment or {}).items()}
+    options = {"stdout": subprocess.DEVNULL, "cwd": ROOT} | options
+    process = subprocess.Popen(command, env=environment, start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)
+        process.wait(60)
+
+
+@contextmanager
+def serving(command=MIXERGAN, cwd=ROOT, *, flags=(), port=None, log=None, **environment):
     """A client of a real server process, which is `client.process`."""
-    port = free_port()
-    process = subprocess.Popen(
-        [*command, "serve", "--port", str(port)],
-        env=os.environ | environment,
-        cwd=cwd,
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    port = port or free_port()
+    command = [*command, "serve", "--port", str(port), *flags]
 
     def is_up():
         assert process.poll() is None, "the server stopped"
         with suppress(httpx2.TransportError):
             return client.get("/healthz").is_success
 
-    try:
-        with httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client:
-            client.process = process
-            wait_until(is_up)
-            yield client
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
-        process.wait(30)
+    with (
+        running(command, environment, cwd=cwd, stderr=log) as process,
+        httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client,
+    ):
+        client.process, client.url = process, f"http://127.0.0.1:{port}"
+        wait_until(is_up)
+        yield client
+
+
+def connect(client, request):
+    """A raw connection to the server, on which `request` has been sent."""
+    connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=30)
+    connection.sendall(request)
+    return connection
+
+
+def start_upload(client, length, body=b"", path="/translate/horse2zebra", headers=""):
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {length}\r\n\r\n"
+    return connect(client, head.encode() + body)
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")

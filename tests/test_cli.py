@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from app.cli import main
-from tests.support import HORSE, horse, run
+from tests.support import HORSE, copy_bundle, free_port, horse, run, serving
 
 
 def translate(*arguments):
@@ -30,12 +30,47 @@ def test_a_folder_is_mirrored_and_no_result_is_lost(tmp_path, capsys):
         horse((width, 20)).save(source / name)
     for name in (".DS_Store", "._a.jpg", "broken.jpg"):
         (source / name).write_bytes(b"junk")
-    for _ in range(2):  # the second run must not take the first one's results as inputs
+    for count in (4, 0):  # the second run must not take the first one's results as inputs
         assert translate(source, "-o", out) == 1
         assert listing(out) == {"a.jpg", "a-2.jpg", "été 2026/b.JPEG", "c.png"}
         report = capsys.readouterr().err
-        assert "broken.jpg: " in report and "4 translated, 1 failed, 2 skipped" in report
+        assert "broken.jpg: " in report and f"{count} translated, 1 failed, 2 skipped" in report
     assert Image.open(out / "a.jpg").width == 31
+
+
+def test_a_result_is_skipped_only_for_the_same_input_revision_and_options(tmp_path, home, capsys):
+    source, out = tmp_path / "in", tmp_path / "out"
+    source.mkdir()
+    for name in "ab":
+        horse((40, 30)).save(source / f"{name}.jpg")
+
+    def translated(*flags):
+        assert translate(source, "-o", out, *flags) == 0
+        return int(capsys.readouterr().err.splitlines()[-1].split()[0])
+
+    assert [translated(), translated()] == [2, 0]
+    horse((50, 30)).save(source / "a.jpg")
+    assert translated() == 1 and Image.open(out / "a.jpg").width == 50
+    (out / "b.jpg").write_bytes(b"")
+    assert translated() == 1
+    assert [translated("--strength", 0.5), translated()] == [2, 2]
+    copy_bundle(home / "models" / "horse2zebra", "another revision")
+    assert translated() == 2
+
+
+def test_a_server_gives_what_this_process_does(tmp_path, monkeypatch, capsys, translator):
+    (source := tmp_path / "in" / "deep").mkdir(parents=True)
+    (source / "a.jpg").write_bytes(HORSE.read_bytes())
+    (source / "cut.jpg").write_bytes(HORSE.read_bytes()[:5000])
+    with serving(MIXERGAN_API_KEYS="secret") as client:
+        arguments = source.parent, "-o", tmp_path / "out", "--server", client.url
+        assert translate(*arguments) == 1 and "API key" in capsys.readouterr().err
+        monkeypatch.setenv("MIXERGAN_API_KEY", "secret")
+        for counts in ("1 translated, 1 failed", "0 translated, 1 failed, 1 already done"):
+            assert translate(*arguments) == 1
+            report = capsys.readouterr().err
+            assert counts in report and "cut.jpg: The JPEG file is cut off" in report
+    assert (tmp_path / "out/deep/a.jpg").read_bytes() == translator.translate(HORSE).data
 
 
 def test_an_input_is_never_overwritten(tmp_path, capsys):
@@ -64,10 +99,21 @@ def test_mistakes_get_one_line(arguments, words, tmp_path, monkeypatch, capsys):
     assert not listing(tmp_path)
 
 
-def test_a_wrong_setting_stops_the_start():
-    result = run("serve", MIXERGAN_MAX_MEGAPIXELS="lots")
-    assert result.returncode == 1
-    assert result.stderr.count("\n") == 1 and "max_megapixels" in result.stderr
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("MAX_MEGAPIXELS", "lots", "max_megapixels"),
+        ("MAX_MEGAPIXEL", "5", "Did you mean MIXERGAN_MAX_MEGAPIXELS"),
+        ("HOST", "0.0.0.0", "--allow-anonymous"),
+        ("DATABASE_URL", "mysql://me:hush@127.0.0.1/jobs", "database_url"),
+        ("DATABASE_URL", f"postgresql://me:hush@127.0.0.1:{free_port()}/jobs", "refused"),
+    ],
+    ids=["number", "spelling", "exposure", "scheme", "database"],
+)
+def test_a_wrong_setting_stops_the_start(name, value, words):
+    result = run("serve", "--port", 0, **{f"MIXERGAN_{name}": value})
+    assert result.returncode == 1 and "hush" not in result.stderr
+    assert result.stderr.count("\n") == 1 and words in result.stderr
 
 
 def test_help_imports_nothing_heavy():

@@ -1,9 +1,17 @@
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import HORSE, horse, opened, saved, serving, wait_until
+from tests.support import (
+    HORSE,
+    assert_problem,
+    horse,
+    opened,
+    saved,
+    serving,
+    start_upload,
+    wait_until,
+)
 from tests.test_reading import png
 
 URL = "/translate/horse2zebra"
@@ -14,19 +22,6 @@ PHOTO = HORSE.read_bytes()
 def client():
     with serving(MIXERGAN_MAX_MEGABYTES="1", MIXERGAN_MEGAPIXELS_IN_FLIGHT="1") as client:
         yield client
-
-
-def assert_problem(response, status, words):
-    assert response.status_code == status == response.json()["status"]
-    assert response.headers["content-type"] == "application/problem+json"
-    assert words in response.json()["detail"]
-
-
-def start_upload(client, length, body=b""):
-    connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=30)
-    head = f"POST {URL} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
-    connection.sendall(head.encode() + body)
-    return connection
 
 
 @pytest.mark.parametrize(

@@ -1,72 +1,118 @@
-import asyncio
-import threading
+"""A server under strain. Its engine stands still for as long as a file exists."""
 
-import httpx2
+import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
-from app.admission import PixelBudget
-from app.main import create_app
-from mixergan.runtime.cpu import CpuEngine
-from tests.support import HORSE
+import pytest
 
+from tests.support import (
+    assert_problem,
+    connect,
+    horse,
+    patched,
+    saved,
+    serving,
+    start_upload,
+    wait_until,
+)
 
-def client_of(app):
-    return httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://localhost")
+URL, PHOTO = "/translate/horse2zebra", saved(horse(), "JPEG")
 
-
-def test_a_busy_engine_blocks_neither_health_checks_nor_refusals(monkeypatch):
-    app = create_app()
-    entered, release, real_run = threading.Event(), threading.Event(), CpuEngine.run
-
-    def held_run(engine, batch):
-        entered.set()
-        assert release.wait(30)
-        return real_run(engine, batch)
-
-    monkeypatch.setattr(CpuEngine, "run", held_run)
-
-    async def scenario():
-        async with client_of(app) as client:
-            url, photo = "/translate/horse2zebra", HORSE.read_bytes()
-            posts = asyncio.gather(*(client.post(url, content=photo) for _ in range(6)))
-            await asyncio.to_thread(entered.wait, 30)
-            assert (await client.get("/healthz")).status_code == 200
-            assert (await client.post(url, content=b"text")).status_code == 415
-            assert not posts.done()
-            release.set()
-            assert all(response.is_success for response in await posts)
-
-    asyncio.run(scenario())
+HELD = """
+import os, time
+from mixergan.translator import Translator
+def run(*arguments, run=Translator.run):
+    with open(os.environ["RUNS"], "a") as runs:
+        runs.write("x")
+    while os.path.exists(os.environ["HOLD"]):
+        time.sleep(0.01)
+    return run(*arguments)
+Translator.run = run
+"""
 
 
-def test_the_pixel_budget_is_kept_and_fair():
-    admitted = []
-
-    async def work(budget, count):
-        async with budget.hold(count):
-            admitted.append((count, budget.used))
-            await asyncio.sleep(0)
-
-    async def scenario():
-        budget = PixelBudget(10)
-        await asyncio.gather(*(work(budget, count) for count in (4, 5, 50, 1, 9, 2)))
-        assert budget.used == 0
-
-    asyncio.run(scenario())
-    assert [count for count, _ in admitted] == [4, 5, 50, 1, 9, 2]
-    assert all(used <= 10 or used == count for count, used in admitted)
+def metric(client, name):
+    lines = client.get("/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
 
 
-def test_a_stalled_upload_times_out_and_frees_its_memory(monkeypatch):
-    monkeypatch.setattr("app.uploads.IDLE_SECONDS", 0.05)
-    app = create_app()
+@contextmanager
+def held(folder, **environment):
+    (folder / "hold").touch()
+    files = {"HOLD": folder / "hold", "RUNS": folder / "runs"}
+    with serving(patched(HELD), MIXERGAN_THREADS=1, **files, **environment) as client:
+        try:
+            yield client
+        finally:
+            (folder / "hold").unlink(missing_ok=True)
 
-    async def stalling():
-        yield b"a start"
-        await asyncio.Event().wait()
 
-    async def scenario():
-        async with client_of(app) as client:
-            return await client.post("/translate/horse2zebra", content=stalling())
+def test_overload_is_refused_while_health_checks_and_other_refusals_answer(tmp_path):
+    with ThreadPoolExecutor(4) as pool, held(tmp_path, MIXERGAN_MAX_QUEUE=4) as client:
+        posts = [pool.submit(client.post, URL, content=PHOTO) for _ in range(3)]
+        wait_until(lambda: metric(client, "mixergan_queue_depth") == 3)
+        assert client.post(URL, content=b"text").status_code == 415
+        posts.append(pool.submit(client.post, URL, content=PHOTO))
+        wait_until(lambda: metric(client, "mixergan_queue_depth") == 4)
+        assert_problem(refusal := client.post(URL, content=PHOTO), 503, "4 pictures")
+        assert refusal.headers["retry-after"] == "1" and client.get("/readyz").is_success
+        (tmp_path / "hold").unlink()
+        assert all(post.result().is_success for post in posts)
 
-    assert asyncio.run(scenario()).status_code == 408
-    assert app.state.service.uploads.used == 0
+
+def test_an_abandoned_request_is_dropped(tmp_path):
+    with held(tmp_path) as client:
+        with ExitStack() as stack:
+            for _ in range(6):
+                stack.enter_context(start_upload(client, len(PHOTO), PHOTO))
+            wait_until(lambda: metric(client, "mixergan_queue_depth") == 6)
+        wait_until(lambda: metric(client, "mixergan_queue_depth") == 2)  # those that had started
+        (tmp_path / "hold").unlink()
+        assert client.post(URL, content=PHOTO).is_success
+    assert (tmp_path / "runs").read_text() == "xxx"
+
+
+def test_sigterm_finishes_the_requests_in_flight(tmp_path):
+    log = tmp_path / "log"
+    with ThreadPoolExecutor(5) as pool, log.open("w") as file, held(tmp_path, log=file) as client:
+        posts = [pool.submit(client.post, URL, content=PHOTO) for _ in range(5)]
+        wait_until(lambda: metric(client, "mixergan_queue_depth") == 5)
+        client.process.send_signal(signal.SIGTERM)
+        wait_until(lambda: "Shutting down" in log.read_text())
+        (tmp_path / "hold").unlink()
+        assert all(post.result().is_success for post in posts)
+        client.process.wait(30)
+
+
+def test_slow_callers_are_cut_off():
+    with serving(MIXERGAN_UPLOAD_TIMEOUT=0.5) as client:
+        with start_upload(client, 10**6, b"a start") as stalled:
+            assert stalled.recv(100).startswith(b"HTTP/1.1 408")
+        with connect(client, b"POST / HTTP/1.1\r\nHost: local") as headless:
+            assert headless.recv(100) == b""
+        for length in (10**6, 10**12):  # a trickle that was accepted, and one that was refused
+            with start_upload(client, length) as trickling, pytest.raises(ConnectionError):
+                wait_until(lambda: not trickling.send(b"x"), 20)
+
+
+def test_requests_are_logged_and_counted_across_workers(tmp_path):
+    with (tmp_path / "log").open("w") as log, serving(flags=["--workers=2"], log=log) as client:
+        for number in range(12):
+            headers = {"connection": "close", "x-request-id": f"mine-{number}"}
+            answer = client.post(URL, content=PHOTO, headers=headers)
+            assert answer.headers["x-request-id"] == f"mine-{number}"
+        client.post("/translate/uni%0Acorn", content=PHOTO)
+        served = (
+            'mixergan_requests_total{model="horse2zebra",route="/translate/{model}",status="200"}'
+        )
+        wait_until(lambda: metric(client, served) == 12)
+        assert metric(client, 'mixergan_batch_size_sum{model="horse2zebra"}') == 12
+        assert (
+            metric(client, 'mixergan_stage_seconds_count{model="horse2zebra",stage="infer"}') == 12
+        )
+        assert "corn" not in client.get("/metrics").text
+    lines = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    (line,) = (line for line in lines if line.get("request_id") == "mine-3")
+    assert (line["method"], line["path"], line["status"]) == ("POST", URL, 200)

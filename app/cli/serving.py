@@ -1,7 +1,8 @@
-"""The subcommands that run models: serve and translate."""
+"""The subcommands that run models: serve, worker and translate."""
 
 import sys
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
+from contextlib import closing
 from pathlib import Path
 
 from app.cli.arguments import MODEL_HELP, Commands, add_command, add_device
@@ -11,7 +12,12 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "serve", serve)
     parser.add_argument("--host", help="default: 127.0.0.1")
     parser.add_argument("--port", type=int, help="default: 8000")
+    parser.add_argument("--workers", type=int, help="server processes; default: 1")
+    about = "listen beyond loopback with no API keys"
+    parser.add_argument("--allow-anonymous", action=BooleanOptionalAction, help=about)
     add_device(parser)
+
+    add_device(add_command(commands, "worker", worker))
 
     parser = add_command(commands, "translate", translate)
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -22,29 +28,43 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--quality", type=int, help="1 to 100, for JPEG and WebP; default: 95")
     parser.add_argument("--strength", type=float, default=1, help="0 to 1; default: 1")
     parser.add_argument("--max-side", type=int, help="shrink pictures that have a longer side")
+    parser.add_argument("--server", metavar="URL", help="use a server; its key is MIXERGAN_API_KEY")
     add_device(parser)
 
 
 def serve(args: Namespace) -> None:
-    """Serve the zoo over HTTP."""
-    import uvicorn
+    """Serve the zoo over HTTP, and run batch jobs."""
+    from app import server
+    from mixergan.settings import check_spelling, load_settings
 
-    from app.main import create_app
-    from mixergan.settings import load_settings
+    check_spelling()
+    flags = "host", "port", "device", "workers", "allow_anonymous"
+    server.serve(load_settings(**{name: getattr(args, name) for name in flags}))
 
-    settings = load_settings(host=args.host, port=args.port, device=args.device)
-    uvicorn.run(create_app(settings), host=settings.host, port=settings.port)
+
+def worker(args: Namespace) -> None:
+    """Run batch jobs beside a server, or on another machine."""
+    from app.jobs.standalone import work
+    from mixergan.settings import check_spelling, load_settings
+
+    check_spelling()
+    work(load_settings(device=args.device, run_jobs=True, workers=1))
 
 
 def translate(args: Namespace) -> int:
-    """Translate files or folders."""
+    """Translate files or folders. What an earlier run has done is skipped."""
+    from app.cli.backends import Backend, Local, Remote
     from app.cli.files import translate_paths
-    from mixergan import Translator
     from mixergan.errors import validated
     from mixergan.options import Options
+    from mixergan.settings import load_settings
 
     options = validated(Options, **{name: getattr(args, name) for name in Options.model_fields})
-    translator = Translator.load(args.model, device=args.device)
-    report = translate_paths(translator, args.inputs, args.out, options)
+    settings = load_settings(device=args.device, workers=1)
+    backend: Backend = (
+        Remote(args.model, args.server) if args.server else Local(args.model, settings)
+    )
+    with closing(backend):
+        report = translate_paths(backend, args.inputs, args.out, options, settings)
     print(report, file=sys.stderr)
-    return 1 if report.failures or not report.written else 0
+    return 1 if report.failures or not report.written + report.kept else 0

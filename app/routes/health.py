@@ -1,9 +1,13 @@
 from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from app.metrics import Report
+from app.openapi import problems
 from app.service import service_of
 from mixergan.errors import BundleError
 
-router = APIRouter()
+router = APIRouter(tags=["Health"])
 
 
 @router.get("/healthz")
@@ -12,9 +16,16 @@ async def live() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@router.get("/readyz")
+@router.get("/readyz", responses={503: problems(503)[503]})
 async def ready(request: Request) -> dict[str, str]:
     """Ready once a real inference has run."""
     if not service_of(request).pool.has_run:
         raise BundleError("No model has run yet. GET /models shows why they failed to load.")
     return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse, responses=problems())
+def metrics(request: Request) -> PlainTextResponse:
+    """In Prometheus's text format."""
+    text = generate_latest(Report(service_of(request).jobs.census()))
+    return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,22 +1,52 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 
+from app import metrics, openapi
 from app.service import service_of
 from app.uploads import read_upload
+from mixergan.errors import Busy
 from mixergan.options import Options
 
-router = APIRouter()
+router = APIRouter(tags=["Translate"])
+
+RESULT = {
+    "description": "The picture, upright and at its own size.",
+    "content": openapi.files("image/jpeg", "image/png", "image/webp"),
+    "headers": {
+        "Server-Timing": {"description": "Milliseconds by stage.", "schema": {"type": "string"}},
+        "X-Model-Revision": {"description": "The model's sha256.", "schema": {"type": "string"}},
+    },
+}
 
 
-@router.post("/translate/{model}", response_class=Response)
-async def translate(model: str, options: Annotated[Options, Query()], request: Request) -> Response:
+@router.post(
+    "/translate/{model}",
+    response_class=Response,
+    responses={200: RESULT} | openapi.problems(404, 408, 413, 415, 422, 503),
+    openapi_extra=openapi.body(
+        openapi.form({"file": openapi.FILE}) | openapi.files("application/octet-stream")
+    ),
+)
+async def translate(
+    model: Annotated[str, Path(openapi_examples={"horse2zebra": {"value": "horse2zebra"}})],
+    options: Annotated[Options, Query()],
+    request: Request,
+) -> Response:
     """Translates the picture in the body, or in the multipart field `file`."""
     service = service_of(request)
     translator = await service.translator(model)
-    with service.uploads.account() as reserve:
-        data = await read_upload(request, service.limits, reserve)
-        result = await service.translate(translator, data, options)
+    request.scope["model"] = model  # for the metrics, now that it is known to be one of ours
+    try:
+        service.queue.check()
+        with service.uploads.account() as reserve:
+            timeout = service.settings.upload_timeout
+            data = await read_upload(request, service.limits, timeout, reserve)
+            result = await service.translate(translator, data, options, request.receive)
+    except Busy:
+        await service.refusals.wait()
+        raise
+    metrics.count_translation(model, result)
     timing = ", ".join(f"{stage};dur={ms:.2f}" for stage, ms in result.milliseconds.items())
     headers = {"Server-Timing": timing, "X-Model-Revision": translator.bundle.revision}
     return Response(result.data, media_type=f"image/{result.format}", headers=headers)

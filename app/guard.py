@@ -1,0 +1,86 @@
+"""Who may call: decided from the headers alone, before any of the body is read."""
+
+import hashlib
+import hmac
+import ipaddress
+import re
+from functools import lru_cache
+
+from fastapi import Response
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.problems import problem, problem_for
+from mixergan.errors import OptionError, Unauthorized
+from mixergan.settings import Settings
+
+PUBLIC = re.compile(r"/(healthz|readyz|docs|openapi\.json|(static|swagger)/.*)?")
+
+
+def check_exposure(settings: Settings) -> None:
+    try:
+        loopback = ipaddress.ip_address(settings.host).is_loopback
+    except ValueError:
+        loopback = settings.host == "localhost"
+    if not (loopback or settings.api_keys or settings.allow_anonymous):
+        raise OptionError(
+            f"On {settings.host!r} other machines could use this server. "
+            "Set MIXERGAN_API_KEYS, or pass --allow-anonymous."
+        )
+
+
+@lru_cache(256)
+def is_local_name(name: str) -> bool:
+    """Whether no stranger can own the name, and so point it at this machine from a web page."""
+    try:
+        return bool(ipaddress.ip_address(name.strip("[]")))
+    except ValueError:
+        return "." not in name or name.endswith((".localhost", ".local", ".internal"))
+
+
+def digest(key: bytes) -> str:
+    return hashlib.sha256(key).hexdigest()
+
+
+class Guard:
+    """Leaves the caller's identity in `scope["owner"]`: a digest of the key, or "" with no keys."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app = app
+        self.keys = [digest(key.encode()) for key in settings.api_keys]
+        self.hosts = {host.lower() for host in settings.allowed_hosts}
+        self.origins = set(settings.cors_origins)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self.refusal(scope) if scope["type"] == "http" else None
+        await (refusal or self.app)(scope, receive, send)
+
+    def refusal(self, scope: Scope) -> Response | None:
+        headers, scope["owner"] = Headers(scope=scope), ""
+        if scope["method"] not in ("GET", "HEAD") and self.is_foreign(headers):
+            remedy = "To allow it, add its origin to MIXERGAN_CORS_ORIGINS."
+            return problem(403, f"A page from another site may not send work here. {remedy}")
+        if PUBLIC.fullmatch(scope["path"]):
+            return None
+        if self.keys:
+            scheme, _, key = headers.get("authorization", "").partition(" ")
+            scope["owner"] = digest(key.strip().encode("latin-1"))
+            matches = [hmac.compare_digest(scope["owner"], known) for known in self.keys]
+            if scheme.lower() == "bearer" and any(matches):
+                return None
+            cause = "The API key is wrong." if key else "This server needs an API key."
+            return problem_for(Unauthorized(f"{cause} Send `Authorization: Bearer KEY`."))
+        name = re.sub(r":\d+$", "", headers.get("host", "").lower())
+        if is_local_name(name) or name in self.hosts or "*" in self.hosts:
+            return None
+        remedy = "Add it to MIXERGAN_ALLOWED_HOSTS, or set MIXERGAN_API_KEYS."
+        return problem(403, f"Without keys this server does not answer to {name!r}. {remedy}")
+
+    def is_foreign(self, headers: Headers) -> bool:
+        """Browsers say where a request comes from. Other clients say nothing, and pass."""
+        origin = headers.get("origin")
+        if origin in self.origins or "*" in self.origins:
+            return False
+        if site := headers.get("sec-fetch-site"):
+            return site not in ("same-origin", "none")
+        return origin is not None and origin.partition("://")[2] != headers.get("host")

@@ -1,0 +1,43 @@
+"""What a job is asked to do, and what the API says about it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from mixergan.options import Options
+
+Status = Literal["queued", "running", "completed", "cancelled", "failed"]
+
+
+class Order(Options, frozen=True):
+    model: str = Field(description="A model's name.", examples=["horse2zebra"])
+    open: bool = Field(False, description="Whether the job takes more files until it is closed.")
+
+    @property
+    def options(self) -> dict[str, object]:
+        return self.model_dump(include=set(Options.model_fields))
+
+
+class Failure(BaseModel):
+    name: str
+    cause: str
+
+
+class JobSummary(BaseModel):
+    id: str
+    model: str
+    revision: str
+    options: Options
+    status: Status
+    open: bool
+    total: int
+    succeeded: int
+    failed: int
+    created: datetime
+    finished: datetime | None
+    error: str | None = Field(description="Why the job has failed, or is held up.")
+
+
+class JobInfo(JobSummary):
+    failures: list[Failure] = Field(description="One page of the pictures that failed.")

@@ -1,0 +1,36 @@
+"""`mixergan worker`: a process that runs jobs and serves nothing."""
+
+import logging
+import os
+import signal
+import threading
+
+from app import logs
+from app.jobs import JobHost
+from mixergan.runtime.scheduler import Scheduler
+from mixergan.settings import Settings
+from mixergan.zoo.pool import ModelPool
+
+log = logging.getLogger(__name__)
+
+NICENESS = 10  # so that a server on the same machine goes first
+
+
+def work(settings: Settings) -> None:
+    logs.configure(settings)
+    if os.name == "posix":
+        os.nice(NICENESS)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    scheduler, pool = Scheduler.of(settings), ModelPool(settings)
+    if settings.device == "cuda":
+        pool.preload()  # a GPU that cannot run models is to stop the start
+    host = JobHost(settings, scheduler, pool)
+    try:
+        host.open()
+        log.info("Waiting for jobs.")
+        stop.wait()
+    finally:
+        host.close()
+        scheduler.close()

@@ -1,0 +1,73 @@
+"""What FastAPI cannot see of the API: bodies that are streamed, problems, and keys."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+
+from app.guard import PUBLIC
+from app.problems import MEDIA_TYPE, Problem
+from mixergan.settings import Settings
+
+FILE = {"type": "string", "format": "binary"}
+
+CAUSES = {
+    401: "The API key is missing or wrong.",
+    403: "A foreign web page sent the request, or the host name is not allowed.",
+    404: "There is no such model or job.",
+    408: "The upload stalled, or was too slow.",
+    409: "The job is not in a state that allows this.",
+    413: "The upload is past a limit.",
+    415: "The input is not a picture in a format that is read.",
+    422: "The input is damaged, or an option is wrong.",
+    503: "The server is busy, or a model or the jobs' storage is out of order. See `Retry-After`.",
+    507: "The disk is full.",
+}
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """These, and the two that any guarded call can get."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        code: {"description": CAUSES[code], "content": content} for code in (401, 403, *statuses)
+    }
+
+
+def files(*media_types: str) -> dict[str, Any]:
+    return {media_type: {"schema": FILE} for media_type in media_types}
+
+
+def form(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:
+    schema = {
+        "type": "object",
+        "required": list(required),
+        "properties": required | (optional or {}),
+    }
+    return {"multipart/form-data": {"schema": schema}}
+
+
+def body(content: dict[str, Any]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def without_null(schema: dict[str, Any]) -> dict[str, Any]:
+    """A query, header or form has no null. An optional value is left out."""
+    rest = {key: value for key, value in schema.items() if key != "anyOf" and value is not None}
+    return schema.get("anyOf", [{}])[0] | rest
+
+
+def describe(app: FastAPI, settings: Settings) -> dict[str, Any]:
+    document = get_openapi(
+        title=app.title, version=app.version, summary=app.summary, routes=app.routes
+    )
+    components = document["components"]
+    components["schemas"]["Problem"] = Problem.model_json_schema()
+    if settings.api_keys:
+        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            for parameter in operation.get("parameters", []):
+                parameter["schema"] = without_null(parameter["schema"])
+            if settings.api_keys and not PUBLIC.fullmatch(path):
+                operation["security"] = [{"key": []}]
+    return document

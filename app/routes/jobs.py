@@ -1,0 +1,141 @@
+from asyncio import to_thread
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from app import openapi
+from app.jobs.info import JobInfo, JobSummary, Order
+from app.jobs.upload import receive
+from app.openapi import problems
+from app.service import service_of
+from mixergan.errors import JobConflict, OptionError, validated
+
+if TYPE_CHECKING:
+    from app.jobs.store import JobStore
+
+router = APIRouter(tags=["Jobs"])
+
+Offset = Annotated[int, Query(ge=0, le=2**31)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+RetryKey = Annotated[
+    str | None, Header(alias="Idempotency-Key", description="Makes the call safe to repeat.")
+]
+
+FILES = {"files": {"type": "array", "items": openapi.FILE, "description": "Pictures or zips."}}
+FIELDS = {k: openapi.without_null(v) for k, v in Order.model_json_schema()["properties"].items()}
+UPLOAD_PROBLEMS = 404, 408, 413, 422, 503, 507
+
+
+def store_of(request: Request) -> "JobStore":
+    return service_of(request).jobs.open()
+
+
+def owned(id: str, request: Request) -> JobSummary:
+    return store_of(request).records.summary(id, request.scope["owner"])
+
+
+Job = Annotated[JobSummary, Depends(owned)]
+
+
+def info_of(job: str, request: Request, **page: Any) -> JobInfo:
+    return store_of(request).records.info(job, request.scope["owner"], **page)
+
+
+def link_next(request: Request, response: Response, offset: int) -> None:
+    response.headers["Link"] = (
+        f'<?{request.url.include_query_params(offset=offset).query}>; rel="next"'
+    )
+
+
+@router.post(
+    "/jobs",
+    status_code=202,
+    responses=problems(*UPLOAD_PROBLEMS),
+    openapi_extra=openapi.body(openapi.form({"model": FIELDS["model"]}, FILES | FIELDS)),
+)
+async def submit_job(request: Request, response: Response, key: RetryKey = None) -> JobInfo:
+    """Stores the files and queues them. Only an open job may start with none."""
+    service, store = service_of(request), await to_thread(store_of, request)
+    async with receive(request, service.settings, store.folder) as upload:
+        order = validated(Order, **{**request.query_params, **upload.fields})
+        translator = await service.translator(order.model)
+        job = await to_thread(store.submit, request.scope["owner"], order, translator, upload, key)
+    response.headers["Location"] = f"jobs/{job}"
+    return await to_thread(info_of, job, request)
+
+
+@router.post(
+    "/jobs/{id}/files",
+    status_code=202,
+    responses=problems(409, *UPLOAD_PROBLEMS),
+    openapi_extra=openapi.body(openapi.form(FILES)),
+)
+async def add_files(job: Job, request: Request, key: RetryKey = None) -> JobInfo:
+    """Adds files to an open job. The same upload again adds nothing."""
+    service, store = service_of(request), await to_thread(store_of, request)
+    async with receive(request, service.settings, store.folder) as upload:
+        if upload.fields:
+            raise OptionError("A job's options are set when it is made. Send only `files` here.")
+        await to_thread(store.add, job.id, request.scope["owner"], upload, key)
+    return await to_thread(info_of, job.id, request)
+
+
+@router.post("/jobs/{id}/close", responses=problems(404, 422, 503, 507))
+def close_job(job: Job, request: Request) -> JobInfo:
+    """Says that no more files will come, so that the job can complete."""
+    store_of(request).records.close(job.id)
+    return info_of(job.id, request)
+
+
+@router.get("/jobs", responses=problems(422, 503))
+def list_jobs(
+    request: Request, response: Response, offset: Offset = 0, limit: Limit = 100
+) -> list[JobSummary]:
+    """The caller's jobs, newest first. A `Link` header points to the next page."""
+    page = store_of(request).records.page(request.scope["owner"], offset, limit + 1)
+    if len(page) > limit:
+        link_next(request, response, offset + limit)
+    return page[:limit]
+
+
+@router.get("/jobs/{id}", responses=problems(404, 422, 503))
+def get_job(
+    id: str, request: Request, response: Response, offset: Offset = 0, limit: Limit = 100
+) -> JobInfo:
+    """The job's counts, and a page of its failures. A `Link` header points to the next page."""
+    info = info_of(id, request, offset=offset, limit=limit)
+    if info.failed > offset + limit:
+        link_next(request, response, offset + limit)
+    return info
+
+
+@router.get(
+    "/jobs/{id}/results",
+    response_class=StreamingResponse,
+    responses={200: {"content": openapi.files("application/zip")}} | problems(404, 409, 422, 503),
+)
+def get_results(job: Job, request: Request, partial: bool = False) -> Response:
+    """A zip of the results, under their inputs' names. With `partial`, of those done so far."""
+    from app.jobs.results import stream_zip
+
+    if not (job.finished or partial):
+        raise JobConflict(
+            f"The job is {'still open' if job.open else job.status}. Wait for it to end, or ask "
+            "with partial=true for what is done so far."
+        )
+    headers = {"Content-Disposition": f'attachment; filename="{job.id}.zip"'}
+    return StreamingResponse(stream_zip(store_of(request), job.id), 200, headers, "application/zip")
+
+
+@router.post("/jobs/{id}/cancel", responses=problems(404, 422, 503, 507))
+def cancel_job(job: Job, request: Request) -> JobInfo:
+    """Stops the job, and keeps what is done."""
+    store_of(request).records.cancel(job.id)
+    return info_of(job.id, request)
+
+
+@router.delete("/jobs/{id}", status_code=204, responses=problems(404, 422, 503, 507))
+def delete_job(job: Job, request: Request) -> None:
+    """Stops the job, and removes it with its inputs and results."""
+    store_of(request).delete(job.id)

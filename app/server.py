@@ -1,0 +1,78 @@
+"""Runs the application on uvicorn, in one process or several."""
+
+import asyncio
+import os
+import socket
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from app import logs, metrics
+from app.guard import check_exposure
+from app.main import create_app
+from mixergan.settings import Settings, load_settings
+
+GRACE_SECONDS = 60  # for requests in flight, after SIGTERM
+
+
+class Protocol(HttpToolsProtocol):
+    """Closes a connection that dawdles over its headers, or over a body that has been refused."""
+
+    alarm: asyncio.TimerHandle
+
+    def __init__(self, *, patience: float, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.patience = patience
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.alarm = self.loop.call_later(self.patience, transport.close)
+
+    def on_headers_complete(self) -> None:
+        self.alarm.cancel()
+        super().on_headers_complete()
+
+    def on_response_complete(self) -> None:
+        if not self.pipeline:
+            self.alarm = self.loop.call_later(self.patience, self.transport.close)
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.alarm.cancel()
+        super().connection_lost(exc)
+
+
+def create_logged_app(settings: Settings | None = None) -> FastAPI:
+    logs.configure(settings := settings or load_settings())
+    return create_app(settings)
+
+
+def serve(settings: Settings) -> None:
+    check_exposure(settings)
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    socket.create_server((settings.host, settings.port), family=family).close()  # or say why not
+    run: Callable[..., None] = partial(
+        uvicorn.run,
+        host=settings.host,
+        port=settings.port,
+        http=partial(Protocol, patience=settings.upload_timeout),  # type: ignore[arg-type]
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    if settings.workers == 1:
+        return run(create_logged_app(settings))
+    # A fault in the settings or the device is to stop the start here, not each worker in turn.
+    create_logged_app(settings.model_copy(update={"run_jobs": False})).state.service.close()
+    with tempfile.TemporaryDirectory() as os.environ[metrics.SHARED_FOLDER]:
+        # Workers are spawned from a name, and read the settings, flags included, as variables.
+        for name in ("host", "device", "workers"):
+            os.environ[f"MIXERGAN_{name.upper()}"] = str(getattr(settings, name))
+        run("app.server:create_logged_app", factory=True, workers=settings.workers)

@@ -1,0 +1,62 @@
+"""Cuts any number of files into uploads of a modest size."""
+
+import io
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from mixergan.errors import OptionError
+from mixergan.files import list_inputs
+from mixergan.naming import is_housekeeping, safe_path
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+BATCH_FILES, BATCH_BYTES = 512, 16 * 2**20
+
+
+class File(NamedTuple):
+    path: Path
+    name: str
+
+
+def gather(paths: Paths) -> list[File]:
+    roots = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+    named = list_inputs(roots).items()
+    files = [
+        File(p, str(safe_path(name.as_posix()))) for p, name in named if not is_housekeeping(name)
+    ]
+    if not files:
+        raise OptionError("There are no files to submit.")
+    return files
+
+
+def split(files: list[File]) -> Iterator[tuple[int, str, IO[bytes]]]:
+    """Each upload's count of files, name and content. A zip keeps names exact, as a form cannot."""
+    batch, size = list[File](), 0
+    for file in files:
+        length = file.path.stat().st_size
+        alone = length > BATCH_BYTES or file.path.suffix.lower() == ".zip"
+        if batch and (alone or len(batch) == BATCH_FILES or size + length > BATCH_BYTES):
+            yield len(batch), "batch.zip", zipped(batch)
+            batch, size = [], 0
+        if alone:
+            yield 1, file.name, file.path.open("rb")
+        else:
+            batch.append(file)
+            size += length
+    if batch:
+        yield len(batch), "batch.zip", zipped(batch)
+
+
+def zipped(files: list[File]) -> IO[bytes]:
+    """With no dates in it, so that the same files always make the same bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for number, file in enumerate(files):
+            # The server drops a folder named only by dots, and zipfile warns of equal names.
+            repeats = file.name in archive.NameToInfo
+            name = "./" * (number if repeats else 0) + file.name
+            archive.writestr(zipfile.ZipInfo(name), file.path.read_bytes())
+    return buffer

@@ -1,0 +1,66 @@
+import io
+import zipfile
+
+from tests.support import horse, saved, wait_until
+
+SMALL = horse((64, 48))
+
+# Each picture takes a while, so that a test can act in the middle of a job.
+SLOW = """
+import time
+from mixergan.translator import Translator
+def run(*arguments, run=Translator.run):
+    time.sleep(0.03)
+    return run(*arguments)
+Translator.run = run
+"""
+
+
+def photos(count):
+    """Pictures by name, no two alike."""
+    return {f"{n // 50}/{n}.jpg": saved(SMALL.rotate(n), "JPEG") for n in range(count)}
+
+
+def zipped(files, compression=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", compression) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def form(files):
+    return [("files", file) for file in (files.items() if isinstance(files, dict) else files)]
+
+
+def post(client, files, headers=None, **fields):
+    data = {"model": "horse2zebra"} | fields
+    return client.post("/jobs", data=data, files=form(files), headers=headers)
+
+
+def submit(client, files, **arguments):
+    answer = post(client, files, **arguments)
+    assert answer.status_code == 202, answer.text
+    return f"/jobs/{answer.json()['id']}"
+
+
+def finish(client, job):
+    wait_until(lambda: client.get(job).json()["finished"])
+    return client.get(job).json()
+
+
+def wait_for_some(client, job):
+    wait_until(lambda: client.get(job).json()["succeeded"])
+
+
+def results(client, job, **params):
+    archive = zipfile.ZipFile(io.BytesIO(client.get(f"{job}/results", params=params).content))
+    assert len(set(archive.namelist())) == len(archive.namelist())
+    return {name: archive.read(name) for name in archive.namelist()}
+
+
+def assert_whole(client, job, files, translator):
+    info = finish(client, job)
+    assert (info["status"], info["succeeded"]) == ("completed", len(files))
+    assert results(client, job) == {n: translator.translate(c).data for n, c in files.items()}
+    return info

@@ -1,0 +1,171 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.jobs.helpers import (
+    SLOW,
+    SMALL,
+    assert_whole,
+    finish,
+    form,
+    photos,
+    post,
+    results,
+    submit,
+    wait_for_some,
+    zipped,
+)
+from tests.support import assert_problem, opened, patched, saved, serving, start_upload, wait_until
+
+JPEG, PNG = saved(SMALL, "JPEG"), saved(SMALL)
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    limits = {"MAX_JOB_FILES": 1500, "MAX_UPLOAD_GIGABYTES": 0.5, "MAX_MEGABYTES": 1}
+    settings = {f"MIXERGAN_{name}": value for name, value in limits.items()}
+    with serving(MIXERGAN_HOME=tmp_path_factory.mktemp("home"), **settings) as client:
+        yield client
+
+
+def test_a_job_gives_what_single_requests_do(client, translator):
+    files = photos(140)
+    info = assert_whole(client, submit(client, files), files, translator)
+    assert info["revision"] == translator.bundle.revision
+    assert 'mixergan_jobs{model="horse2zebra",status="completed"}' in client.get("/metrics").text
+
+
+def test_options_apply_and_the_suffix_follows_the_format(client):
+    files = {"a.JPEG": JPEG, "b.bmp": saved(SMALL, "BMP"), "no suffix": PNG}
+    for options, names in [
+        ({}, ["a.JPEG", "b.jpg", "no suffix"]),
+        ({"format": "png", "max_side": 32}, ["a.png", "b.png", "no suffix.png"]),
+    ]:
+        finish(client, job := submit(client, files, **options))
+        assert list(outputs := results(client, job)) == names
+        assert opened(outputs[names[0]]).width == options.get("max_side", 64)
+
+
+def test_a_bad_picture_fails_alone_with_its_name_and_cause(client):
+    damaged = bytearray(zipped({"bent.jpg": JPEG}))
+    damaged[200] ^= 1
+    files = {"good.jpg": JPEG, "cut.jpg": JPEG[:-300], "notes.txt": b"text", "empty.png": b""}
+    files |= {"big.png": PNG + bytes(2**20), "a.zip": bytes(damaged), "b.zip": bytes(damaged[:99])}
+    info = finish(client, job := submit(client, files))
+    assert (info["status"], info["total"], info["succeeded"], info["failed"]) == (
+        "completed",
+        7,
+        1,
+        6,
+    )
+    words = {"cut.jpg": "cut off", "notes.txt": "not a picture", "empty.png": "empty"}
+    words |= {"big.png": "1 MB", "bent.jpg": "damaged", "b.zip": "archive is cut off"}
+    assert all(words.pop(f["name"]) in f["cause"] for f in info["failures"]) and not words
+    assert list(results(client, job)) == ["good.jpg"]
+
+
+def test_zips_as_macos_and_windows_make_them(client):
+    def unflagged(name, encoding, others):
+        stand_in = "x" * len(raw := name.encode(encoding))
+        return zipped({stand_in: JPEG} | others).replace(stand_in.encode(), raw)
+
+    litter = {"__MACOSX/été/._a.jpg": b"fork", "été/.DS_Store": b"view", "empty/": b""}
+    mac = unflagged("été/馬.jpg", "utf-8", litter)
+    windows = unflagged("Größe\\Søren.jpg", "cp850", {"Thumbs.db": b"thumbs"})
+    info = finish(client, job := submit(client, {"mac.zip": mac, "windows": windows}))
+    assert info["total"] == 2 and list(results(client, job)) == ["été/馬.jpg", "Größe/Søren.jpg"]
+
+
+def test_names_stay_inside_and_no_two_results_share_one(client):
+    names = ["a.bmp", "a.jpg", "A.JPG", "a-2.jpg", "../../up.jpg", "/root.jpg", "C:\\c.jpg"]
+    members = dict.fromkeys([*names, "d.jpg", "d.jpg/e.jpg"], JPEG) | {"a.bmp": saved(SMALL, "BMP")}
+    finish(client, job := submit(client, [("all.zip", zipped(members)), ("a.jpg", JPEG)]))
+    assert list(results(client, job)) == [
+        *("a-3.jpg", "a.jpg", "A-4.JPG", "a-2.jpg", "up.jpg", "root.jpg", "c.jpg"),
+        *("d-2.jpg", "d.jpg/e.jpg", "a-5.jpg"),
+    ]
+
+
+def test_an_idempotency_key_makes_one_job_of_one_content(client):
+    key = {"idempotency-key": "once"}
+    with ThreadPoolExecutor(4) as pool:
+        (job,) = set(pool.map(lambda _: submit(client, {"a.jpg": JPEG}, headers=key), range(4)))
+    assert finish(client, job)["total"] == 1
+    assert_problem(post(client, {"a.jpg": PNG}, key), 422, "Idempotency-Key")
+    assert_problem(post(client, {"a.jpg": JPEG}, key, strength=0.5), 422, "Idempotency-Key")
+
+
+def test_an_open_job_takes_uploads_that_are_safe_to_repeat(client):
+    job = submit(client, {}, open="true")
+    for name in ("a.jpg", "b.jpg", "a.jpg"):
+        assert client.post(f"{job}/files", files=form({name: JPEG})).status_code == 202
+    wait_until(lambda: client.get(job).json()["succeeded"] == 2)
+    assert_problem(client.get(f"{job}/results"), 409, "still open")
+    assert list(results(client, job, partial=True)) == ["a.jpg", "b.jpg"]
+    assert client.post(f"{job}/close").json()["status"] == "completed"
+    assert client.post(f"{job}/files", files=form({"b.jpg": JPEG})).json()["total"] == 2
+    assert_problem(client.post(f"{job}/files", files=form({"c.jpg": JPEG})), 409, "closed")
+
+
+def test_lists_are_paged(client):
+    job = submit(client, {f"{n}.txt": b"text" for n in range(1200)})
+    page = client.get(job, params={"limit": 1000})
+    rest = client.get(job + page.links["next"]["url"])
+    assert [f["name"] for f in rest.json()["failures"]] == [f"{n}.txt" for n in range(1000, 1200)]
+    assert "next" not in rest.links
+    submit(client, {"a.jpg": JPEG})
+    page = client.get("/jobs", params={"limit": 1})
+    assert job.endswith(client.get("/jobs" + page.links["next"]["url"]).json()[0]["id"])
+
+
+def test_what_cannot_be_a_job_is_refused_and_leaves_none(client):
+    before, one = client.get("/jobs").json(), {"a.jpg": JPEG}
+    many = {f"{n}.jpg": b"" for n in range(1501)}
+    assert_problem(post(client, many), 413, "1500 files")
+    assert_problem(post(client, {"a.zip": zipped(many)}), 413, "1500 files")
+    assert_problem(post(client, {"a.zip": zipped({"a": bytes(2**28 + 1)})}), 413, "times its size")
+    with start_upload(
+        client, 10**9, path="/jobs", headers="Content-Type: multipart/form-data; boundary=x\r\n"
+    ) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    assert_problem(post(client, {}), 422, "no pictures")
+    assert_problem(post(client, one, model="unicorn"), 404, "horse2zebra")
+    assert_problem(post(client, one, stregth=0), 422, "stregth")
+    assert_problem(client.post("/jobs", files={"file": JPEG}), 422, "`files`")
+    cut = client.build_request("POST", "/jobs", data={"model": "horse2zebra"}, files=form(one))
+    kind = {"content-type": cut.headers["content-type"]}
+    assert_problem(client.post("/jobs", content=cut.read()[:-99], headers=kind), 422, "cut off")
+    assert [job["id"] for job in client.get("/jobs").json()] == [job["id"] for job in before]
+
+
+def test_cancelling_keeps_what_is_done_and_deleting_leaves_nothing(home):
+    with serving(patched(SLOW)) as client:
+        cancelled, deleted = (submit(client, photos(900)) for _ in range(2))
+        wait_for_some(client, cancelled)
+        info = client.post(f"{cancelled}/cancel").json()
+        assert info["status"] == "cancelled" and 0 < info["succeeded"] < 900
+        wait_for_some(client, deleted)
+        assert client.delete(deleted).status_code == 204
+        assert_problem(client.get(deleted), 404, "no job")
+        assert finish(client, submit(client, photos(3)))["succeeded"] == 3
+        assert len(results(client, cancelled)) == info["succeeded"]
+        wait_until(lambda: len(list((home / "jobs" / "files").iterdir())) == 2)
+
+
+def test_a_key_sees_only_its_own_jobs(home):
+    with serving(MIXERGAN_API_KEYS="ours,theirs") as client:
+        jobs = {}
+        for key in ("ours", "theirs"):
+            client.headers["authorization"] = f"Bearer {key}"
+            jobs[key] = submit(client, photos(1), headers={"idempotency-key": "same"}, open=True)
+        assert [f"/jobs/{job['id']}" for job in client.get("/jobs").json()] == [jobs["theirs"]]
+        calls = ["GET ", "GET /results", "POST /files", "POST /close", "POST /cancel", "DELETE "]
+        for method, path in (call.split(" ") for call in calls):
+            assert_problem(client.request(method, jobs["ours"] + path), 404, "no job")
+
+
+def test_with_a_retention_time_only_ended_jobs_go(home):
+    with serving(MIXERGAN_JOB_RETENTION_DAYS=1e-6) as client:
+        still_open, ended = submit(client, photos(1), open=True), submit(client, photos(1))
+        wait_until(lambda: client.get(ended).status_code == 404)
+        assert client.get(still_open).is_success
