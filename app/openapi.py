@@ -4,12 +4,14 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
 
 from app.guard import PUBLIC
 from app.problems import MEDIA_TYPE, Problem
 from mixergan.settings import Settings
 
 FILE = {"type": "string", "format": "binary"}
+MODEL = {"type": "string", "examples": ["horse2zebra"]}
 
 CAUSES = {
     401: "The API key is missing or wrong.",
@@ -54,6 +56,10 @@ def without_null(schema: dict[str, Any]) -> dict[str, Any]:
     """A query, header or form has no null. An optional value is left out."""
     rest = {key: value for key, value in schema.items() if key != "anyOf" and value is not None}
     return schema.get("anyOf", [{}])[0] | rest
+
+
+def fields(model: type[BaseModel]) -> dict[str, Any]:
+    return {name: without_null(s) for name, s in model.model_json_schema()["properties"].items()}
 
 
 def describe(app: FastAPI, settings: Settings) -> dict[str, Any]:

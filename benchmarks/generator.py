@@ -11,12 +11,8 @@ from tests.support import horse
 
 @torch.inference_mode()
 def main() -> None:
-    engine, batch = Translator.load("horse2zebra", device="cpu").engine, np.array(horse())[None]
+    engine, picture = Translator.load("horse2zebra", device="cpu").engine, np.array(horse())
     peer, x = plain_cyclegan.generator().eval(), torch.rand(1, 3, 256, 256)
-    ours, theirs = milliseconds(lambda: engine.run(batch), lambda: peer(x), rounds=3, repeat=11)
+    ours, theirs = milliseconds(lambda: engine.run(picture), lambda: peer(x), rounds=3, repeat=11)
     header(f"mixergan-lite, {engine.precision} (ms)", "CycleGAN, eager float32 (ms)", "Ratio")
     row(ours, theirs, theirs / ours)
-
-
-if __name__ == "__main__":
-    main()

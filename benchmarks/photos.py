@@ -1,23 +1,23 @@
 """Whole photos: against Pillow's bare decode and re-encode, by size, by interface, in a burst."""
 
 import math
-import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 
 import cv2
 import httpx2
 import numpy as np
 from PIL import Image
 
+from benchmarks.load import megabytes, server
 from benchmarks.timing import header, milliseconds, row
-from mixergan import Translator
+from mixergan import Client, Translator
 from mixergan.imaging import read
 from mixergan.imaging.encode import DEFAULT_QUALITY
-from tests.support import HORSE, opened, run, saved, serving
+from tests.support import HORSE, SHARED, opened, run, saved
 
 SUBJECT, WHOLE = "horse2zebra", "summer2winter"  # the second edits every pixel
 
@@ -41,15 +41,10 @@ def pillow(data: bytes) -> None:
     saved(opened(data), "JPEG", quality=DEFAULT_QUALITY)
 
 
-def peak_megabytes(client: httpx2.Client) -> float:
-    status = Path(f"/proc/{client.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
 def against_pillow(files: list[Path]) -> None:
     header("JPEG", "Model", "Pillow (ms)", "Python (ms)", "HTTP (ms)", "HTTP / Pillow")
     inputs = {"10 MP": photo(10)} | {file.name: file.read_bytes() for file in files}
-    with serving() as client:
+    with server() as client:
         for model in (SUBJECT, WHOLE):
             translate = Translator.load(model).translate
             for name, data in inputs.items():
@@ -60,30 +55,38 @@ def against_pillow(files: list[Path]) -> None:
 
 def by_size() -> None:
     header("Megapixels", "HTTP (ms)", "Server's peak memory (MB)")
-    with serving() as client:
+    with server() as client:
         for megapixels in (1, 10, 25, 50, 99.9):
             times = milliseconds(partial(post, client, WHOLE, photo(megapixels)), rounds=3)
-            row(round(megapixels), *times, peak_megabytes(client))
+            row(round(megapixels), *times, megabytes(client, "VmHWM"))
 
 
 def by_interface() -> None:
-    header("Input", "Python (ms)", "HTTP (ms)", "Command line (ms)")
+    header("Input", "Python (ms)", "HTTP (ms)", "Client (ms)", "A job (ms)", "Command line (ms)")
     translator = Translator.load(SUBJECT)
-    with serving() as client, tempfile.TemporaryDirectory() as folder:
+    with server() as http, Client(http.url) as client, TemporaryDirectory() as folder:
         file = Path(folder) / "photo"
         for name, megapixels in (("256 px", 0.07), ("2 MP", 2), ("12 MP", 12)):
             for format in ("JPEG", "PNG", "WEBP"):
                 file.write_bytes(data := photo(megapixels, format))
-                calls = partial(translator.translate, data), partial(post, client, SUBJECT, data)
-                command = partial(run, "translate", SUBJECT, file, "-o", Path(folder) / "out")
-                times = milliseconds(*calls, rounds=3 if megapixels > 1 else 31)
-                row(f"{name} {format}", *times, *milliseconds(command, rounds=1))
+                times = milliseconds(
+                    partial(translator.translate, data),
+                    partial(post, http, SUBJECT, data),
+                    partial(client.translate_file, SUBJECT, file),
+                    rounds=3 if megapixels > 1 else 31,
+                )
+                times += milliseconds(
+                    lambda: client.submit(SUBJECT, file).wait().download(mkdtemp(dir=folder)),
+                    lambda: run("translate", SUBJECT, file, "-o", mkdtemp(dir=folder)),
+                    rounds=1,
+                )
+                row(f"{name} {format}", *times)
 
 
 def burst() -> None:
     header("32 x 12 MP at once (s)", "Peak memory (MB)", "Slowest 413 meanwhile (ms)")
     data, huge = photo(12), saved(Image.new("1", (20_000, 20_000)))
-    with serving() as client, ThreadPoolExecutor(32) as pool:
+    with server() as client, ThreadPoolExecutor(32) as pool:
         start, refusals = time.perf_counter(), []
         posts = [pool.submit(post, client, WHOLE, data) for _ in range(32)]
         while not all(future.done() for future in posts):
@@ -93,11 +96,11 @@ def burst() -> None:
             time.sleep(0.2)
         for future in posts:
             future.result()
-        row(time.perf_counter() - start, peak_megabytes(client), max(refusals))
+        row(time.perf_counter() - start, megabytes(client, "VmHWM"), max(refusals))
 
 
-if __name__ == "__main__":
-    against_pillow([Path(argument) for argument in sys.argv[1:]])
+def main() -> None:
+    against_pillow(sorted(f for f in SHARED.glob("photos/*.jp*g") if read(f).pixels.size > 2e7))
     by_size()
     by_interface()
     burst()

@@ -24,7 +24,3 @@ def main() -> None:
         ours, theirs = milliseconds(*steps, rounds=3)
     header(f"Ours, {hardware} (ms a step)", "Plain loop (ms a step)", "Ratio")
     row(ours, theirs, theirs / ours)
-
-
-if __name__ == "__main__":
-    main()

@@ -43,7 +43,7 @@ def test_cancelled_work_is_dropped():
 
 def test_the_background_leaves_a_thread_and_gives_way(monkeypatch):
     monkeypatch.setattr("mixergan.runtime.scheduler.LONGEST_YIELD", 1000)
-    work = Work(Scheduler(3, 10))
+    work = Work(Scheduler(2, 10))
     for name in "xyz":
         work.add(name, 5, background=True)
     work.expect("xy")

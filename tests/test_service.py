@@ -68,10 +68,10 @@ def test_an_abandoned_request_is_dropped(tmp_path):
             for _ in range(6):
                 stack.enter_context(start_upload(client, len(PHOTO), PHOTO))
             wait_until(lambda: metric(client, "mixergan_queue_depth") == 6)
-        wait_until(lambda: metric(client, "mixergan_queue_depth") == 2)  # those that had started
+        wait_until(lambda: metric(client, "mixergan_queue_depth") == 1)  # the one that had started
         (tmp_path / "hold").unlink()
         assert client.post(URL, content=PHOTO).is_success
-    assert (tmp_path / "runs").read_text() == "xxx"
+    assert (tmp_path / "runs").read_text() == "xx"
 
 
 def test_sigterm_finishes_the_requests_in_flight(tmp_path):

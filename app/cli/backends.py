@@ -37,7 +37,7 @@ class Local:
 
         self._translator = Translator(Registry(settings).locate(model), settings)
         self._scheduler = Scheduler.of(settings)
-        self.revision, self.window = self._translator.bundle.revision, 2 * self._scheduler.threads
+        self.revision, self.window = self._translator.bundle.revision, 2 * self._scheduler.width
 
     def check_size(self, size: int) -> None:
         self._translator.limits.check_bytes(size)

@@ -145,7 +145,7 @@ class Runner:
                     progress.attempt(item.position)
                 yield item
 
-        window = 1 if progress.crashed else self._scheduler.threads
+        window = 1 if progress.crashed else self._scheduler.width + 1
         with closing(in_order(announced(), start, window)) as outcomes:
             for item, outcome in outcomes:
                 results.add(item.position, outcome)

@@ -23,7 +23,6 @@ RetryKey = Annotated[
 ]
 
 FILES = {"files": {"type": "array", "items": openapi.FILE, "description": "Pictures or zips."}}
-FIELDS = {k: openapi.without_null(v) for k, v in Order.model_json_schema()["properties"].items()}
 UPLOAD_PROBLEMS = 404, 408, 413, 422, 503, 507
 
 
@@ -52,7 +51,9 @@ def link_next(request: Request, response: Response, offset: int) -> None:
     "/jobs",
     status_code=202,
     responses=problems(*UPLOAD_PROBLEMS),
-    openapi_extra=openapi.body(openapi.form({"model": FIELDS["model"]}, FILES | FIELDS)),
+    openapi_extra=openapi.body(
+        openapi.form({"model": openapi.MODEL}, FILES | openapi.fields(Order))
+    ),
 )
 async def submit_job(request: Request, response: Response, key: RetryKey = None) -> JobInfo:
     """Stores the files and queues them. Only an open job may start with none."""

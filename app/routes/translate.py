@@ -1,15 +1,21 @@
-from typing import Annotated
+from functools import lru_cache
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import QueryParams
 
 from app import metrics, openapi
 from app.service import service_of
 from app.uploads import read_upload
-from mixergan.errors import Busy
+from mixergan.errors import Busy, validated
 from mixergan.options import Options
 
 router = APIRouter(tags=["Translate"])
 
+# They are read by hand: FastAPI's own parsing took a quarter of the event loop's time.
+PARAMETERS = [
+    {"name": "model", "in": "path", "required": True, "schema": openapi.MODEL},
+    *({"name": n, "in": "query", "schema": s} for n, s in openapi.fields(Options).items()),
+]
 RESULT = {
     "description": "The picture, upright and at its own size.",
     "content": openapi.files("image/jpeg", "image/png", "image/webp"),
@@ -20,21 +26,26 @@ RESULT = {
 }
 
 
+@lru_cache(64)
+def parse_options(query: bytes) -> Options:
+    return validated(Options, **QueryParams(query))
+
+
 @router.post(
     "/translate/{model}",
     response_class=Response,
     responses={200: RESULT} | openapi.problems(404, 408, 413, 415, 422, 503),
     openapi_extra=openapi.body(
         openapi.form({"file": openapi.FILE}) | openapi.files("application/octet-stream")
-    ),
+    )
+    | {"parameters": PARAMETERS},
 )
 async def translate(
-    model: Annotated[str, Path(openapi_examples={"horse2zebra": {"value": "horse2zebra"}})],
-    options: Annotated[Options, Query()],
     request: Request,
 ) -> Response:
     """Translates the picture in the body, or in the multipart field `file`."""
-    service = service_of(request)
+    service, model = service_of(request), request.path_params["model"]
+    options = parse_options(request.scope["query_string"])
     translator = await service.translator(model)
     request.scope["model"] = model  # for the metrics, now that it is known to be one of ours
     try:

@@ -68,7 +68,9 @@ class Pyramid:
             self.small = cv2.sepFilter2D(self.small, -1, SHARPEN, SHARPEN)
 
     def carry_up(self, translated: Pixels, strength: float, *, onto: Pixels) -> None:
-        if onto.size <= translated.size and self.factors.max() == 1:  # there is no finer detail
+        if onto is self.small and strength == 1:
+            onto[:] = translated
+        elif onto.size <= translated.size and self.factors.max() == 1:  # there is no finer detail
             shape = onto.shape[0], onto.shape[1]
             after, before = resize(translated, shape), resize(self.small, shape)
             edit = cv2.subtract(after, before, dtype=cv2.CV_16S)

@@ -50,25 +50,26 @@ class Task(NamedTuple):
 class Scheduler:
     """First come, first served, within a budget of pixels that a lone picture always fits.
 
-    Background work starts only while there is no other, and leaves one thread free for it.
+    Up to `width` pictures run at once. Background work starts only while there is no other, and
+    one more thread stands by, so that the other never waits for it.
     """
 
-    def __init__(self, threads: int, pixels: float) -> None:
-        self.threads, self._budget = threads, pixels
+    def __init__(self, width: int, pixels: float) -> None:
+        self.width, self._budget = width, pixels
         self._foreground: deque[Task] = deque()
         self._background: deque[Task] = deque()
         self._running: list[Task] = []
         self._background_due = 0.0
         self._closed = False
         self._changed = threading.Condition()
-        for _ in range(threads):
+        for _ in range(width + 1):
             threading.Thread(target=self._serve, name="translate", daemon=True).start()
 
     @classmethod
     def of(cls, settings: Settings) -> "Scheduler":
         # Threads that wait for a GPU are what its batches are made of, so it needs more.
         waiting = 16 * count_gpus(settings.device)
-        return cls(settings.cores + max(1, waiting), settings.megapixels_in_flight * 1e6)
+        return cls(settings.cores + waiting, settings.megapixels_in_flight * 1e6)
 
     def submit(
         self, work: Callable[[], Result], pixels: int, *, background: bool = False
@@ -79,7 +80,8 @@ class Scheduler:
             if self._closed:
                 task.outcome.cancel()
             (self._background if background else self._foreground).append(task)
-            self._changed.notify()
+            if self._line():
+                self._changed.notify()
         return task.outcome
 
     def close(self) -> None:
@@ -91,14 +93,14 @@ class Scheduler:
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._running)
 
-    def _line(self) -> deque[Task]:
-        """The line whose turn it is."""
+    def _line(self) -> deque[Task] | None:
+        """The line whose turn it is, if there is room for one from it."""
         behind = sum(task.background for task in self._running)
-        if self._background and behind < max(1, self.threads - 1):
+        if self._background and behind < self.width:
             calm = not self._foreground and behind == len(self._running)
             if calm or (not behind and time.monotonic() > self._background_due):
                 return self._background
-        return self._foreground
+        return self._foreground if len(self._running) - behind < self.width else None
 
     def _take(self) -> Task | None:
         while line := self._line():

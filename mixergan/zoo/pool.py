@@ -15,7 +15,7 @@ from mixergan.settings import Settings
 from mixergan.translator import Translator
 from mixergan.zoo.bundle import MANIFEST, MODEL
 from mixergan.zoo.info import ModelInfo
-from mixergan.zoo.registry import Registry
+from mixergan.zoo.registry import Registry, within
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ class ModelPool:
     def _stamp(self, name: str) -> object:
         folder = self.registry.folder(name)
         with suppress(OSError):
-            files = [(folder / file).stat() for file in (MANIFEST, MODEL)] if folder else []
+            files = [within(folder, file).stat() for file in (MANIFEST, MODEL)] if folder else []
             return [(file.st_ino, file.st_size, file.st_ctime_ns) for file in files]
         return None
 

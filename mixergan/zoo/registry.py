@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from mixergan.errors import BundleError, ModelNotFound, OptionError
@@ -14,6 +15,12 @@ from mixergan.zoo.reference import SCHEME, Reference
 # A wheel has the weights inside the package, and a checkout beside it.
 PACKAGE = Path(__file__).parents[1]
 BUNDLED = PACKAGE / "weights" if (PACKAGE / "weights").is_dir() else PACKAGE.parent / "weights"
+
+
+@lru_cache(256)
+def within(folder: Path, *names: str) -> Path:
+    """Every request looks at its model's files, and joining paths costs more than looking."""
+    return folder.joinpath(*names)
 
 
 def parse_models(entries: list[str]) -> dict[str, Reference]:
@@ -43,8 +50,8 @@ class Registry:
             return self.pins.folder(self.hub_models[name])
         if NAME.fullmatch(name):
             for root in (self.user_folder, BUNDLED):
-                if (root / name / MANIFEST).is_file():
-                    return root / name
+                if within(root, name, MANIFEST).is_file():
+                    return within(root, name)
         raise ModelNotFound(f"There is no model {name!r}. Known models: {', '.join(self.names())}.")
 
     def bundle(self, name: str) -> Bundle:
