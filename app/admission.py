@@ -5,6 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.problems import problem_for
 from mixergan.errors import Busy
 
 REFUSALS_A_SECOND = 200
@@ -40,14 +43,16 @@ class Queue:
 
     def __init__(self, size: int) -> None:
         self.size, self.used = size, 0
+        self.refusal = f"The server already has {size} pictures to do. Try again shortly."
 
-    def check(self) -> None:
-        if self.used >= self.size:
-            raise Busy(f"The server already has {self.size} pictures to do. Try again shortly.")
+    @property
+    def full(self) -> bool:
+        return self.used >= self.size
 
     @contextmanager
     def place(self) -> Iterator[None]:
-        self.check()
+        if self.full:
+            raise Busy(self.refusal)
         self.used += 1
         try:
             yield
@@ -55,14 +60,23 @@ class Queue:
             self.used -= 1
 
 
-class Pacer:
-    """Spaces refusals out, or callers that retry at once would take the cores from the rest."""
+class Shedding:
+    """Refuses translations while the queue is full, as cheaply as can be: they are not logged.
 
-    def __init__(self) -> None:
-        self._next = 0.0
+    Refusals are spaced out, or callers that retry at once would take the cores from the rest.
+    """
 
-    async def wait(self) -> None:
-        now = time.monotonic()
+    def __init__(self, app: ASGIApp, queue: Queue) -> None:
+        self.app, self.queue = app, queue
+        self._refusal, self._next = problem_for(Busy(queue.refusal)), 0.0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not (self.queue.full and scope.get("path", "").startswith("/translate/")):
+            return await self.app(scope, receive, send)
+        now, scope["shed"] = time.monotonic(), True
         pause = min(max(0, self._next - now), LONGEST_PAUSE)
         self._next = now + pause + 1 / REFUSALS_A_SECOND
         await asyncio.sleep(pause)
+        headers = list(self._refusal.raw_headers)  # other layers add to them
+        await send({"type": "http.response.start", "status": 503, "headers": headers})
+        await send({"type": "http.response.body", "body": self._refusal.body})

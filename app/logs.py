@@ -75,6 +75,6 @@ class RequestLog:
         finally:
             seconds, route = time.perf_counter() - start, getattr(scope.get("route"), "path", "")
             metrics.count_request(route, scope.get("model", ""), status, seconds)
-            if status >= 400 or route not in PROBES:
+            if "shed" not in scope and (status >= 400 or route not in PROBES):
                 fields = {"method": scope["method"], "path": scope["path"], "status": status}
                 log.info("Request", extra={"fields": fields | {"ms": round(1000 * seconds, 1)}})

@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from app import openapi, problems
+from app.admission import Shedding
 from app.guard import Guard
 from app.logs import RequestLog
 from app.routes import health, jobs, models, pages, translate
@@ -49,7 +50,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(routes.router)
     pages.install(app)
 
-    app.add_middleware(Guard, settings)  # the innermost comes first
+    app.add_middleware(Shedding, service.queue)  # the innermost comes first
+    app.add_middleware(Guard, settings)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

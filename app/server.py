@@ -3,10 +3,8 @@
 import asyncio
 import os
 import socket
-import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,7 +12,7 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app import logs, metrics
+from app import logs, metrics, process
 from app.guard import check_exposure
 from app.main import create_app
 from mixergan.settings import Settings, load_settings
@@ -51,21 +49,12 @@ class Protocol(HttpToolsProtocol):
 
 def create_logged_app(settings: Settings | None = None) -> FastAPI:
     logs.configure(settings := settings or load_settings())
+    process.tune(settings.cores)
     return create_app(settings)
-
-
-def stop_preempting() -> None:
-    """A thread that is woken often takes a busy core only to wait for the GIL, and leaves its own
-    idle. Under Linux's batch policy it waits for a turn instead, which serves 8% more pictures.
-    """
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def serve(settings: Settings) -> None:
     check_exposure(settings)
-    stop_preempting()
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     socket.create_server((settings.host, settings.port), family=family).close()  # or say why not
     run: Callable[..., None] = partial(

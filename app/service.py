@@ -8,7 +8,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from app import metrics
-from app.admission import ByteBudget, Pacer, Queue
+from app.admission import ByteBudget, Queue
 from app.jobs import JobHost
 from mixergan.imaging import open_source
 from mixergan.options import Options
@@ -28,7 +28,6 @@ class Service:
         self.jobs = JobHost(settings, self.scheduler, self.pool)
         self.uploads = ByteBudget(settings.megabytes_in_flight * 2**20)
         self.queue = Queue(settings.max_queue)
-        self.refusals = Pacer()
 
     async def translator(self, model: str) -> Translator:
         loading = self.pool.get(model)

@@ -6,7 +6,9 @@ function setup(thread) table.insert(threads, thread) end
 function init(files)
   requests, turn, counts = {}, 0, {}
   for index, name in ipairs(files) do
-    requests[index] = assert(io.open(name, "rb")):read("*a")
+    local file = assert(io.open(name, "rb"))
+    requests[index] = file:read("*a")
+    file:close()
   end
 end
 

@@ -29,9 +29,9 @@ def overload() -> None:
     )
     with server() as client, ThreadPoolExecutor(1) as pool:
         load(client.url, plain_requests(), 8, 2)
-        for clients in (8, 80, 10 * Settings().max_queue):
+        for clients in (8, 80, 400, 10 * Settings().max_queue):
             time.sleep(1)
-            flood, checks = pool.submit(load, client.url, plain_requests(), clients, 10), []
+            flood, checks = pool.submit(load, client.url, plain_requests(), clients, 8), []
             while not flood.done():
                 checks.append(client.get("/healthz").raise_for_status().elapsed.total_seconds())
                 time.sleep(0.25)

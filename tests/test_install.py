@@ -1,12 +1,18 @@
 """The package as users get it: outside the checkout, and without torch."""
 
+import json
+import os
+import re
 import subprocess
 import sys
 import venv
 
 import pytest
 
+from mixergan import Client
 from tests.support import HORSE, ROOT, difference, opened, serving
+
+DOCKERFILE = ROOT / "docker" / "Dockerfile"
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +23,7 @@ def programs(tmp_path_factory):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_package_serves_horse2zebra(origin, programs, tmp_path):
+def test_an_installed_package_serves_horse2zebra(origin, programs, tmp_path, home):
     if origin == "wheel":
         build = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT]
         subprocess.run(build, check=True)
@@ -33,6 +39,13 @@ def test_an_installed_package_serves_horse2zebra(origin, programs, tmp_path):
         [programs / "mixergan"], tmp_path, MIXERGAN_DEVICE="auto", PYTHONPATH=""
     ) as client:
         response = client.post("/translate/horse2zebra", content=HORSE.read_bytes())
+        assert Client(client.url).submit("horse2zebra", HORSE).wait().succeeded == 1
+        for page in ("/", "/static/sample.jpg", "/swagger/swagger-ui.css"):
+            assert client.get(page).is_success
+        check = json.loads(re.search(r"HEALTHCHECK .* CMD (.*)", DOCKERFILE.read_text())[1])
+        environment = os.environ | {"MIXERGAN_PORT": str(client.base_url.port)}
+        assert subprocess.run(check, env=environment).returncode == 0
+    assert subprocess.run(check, env=environment, capture_output=True).returncode == 1
     assert difference(opened(response.content), opened(HORSE.read_bytes())).mean() > 2
 
     train = [programs / "mixergan", "train", tmp_path, "--out", tmp_path / "run"]

@@ -6,7 +6,7 @@ from starlette.datastructures import QueryParams
 from app import metrics, openapi
 from app.service import service_of
 from app.uploads import read_upload
-from mixergan.errors import Busy, validated
+from mixergan.errors import validated
 from mixergan.options import Options
 
 router = APIRouter(tags=["Translate"])
@@ -48,15 +48,9 @@ async def translate(
     options = parse_options(request.scope["query_string"])
     translator = await service.translator(model)
     request.scope["model"] = model  # for the metrics, now that it is known to be one of ours
-    try:
-        service.queue.check()
-        with service.uploads.account() as reserve:
-            timeout = service.settings.upload_timeout
-            data = await read_upload(request, service.limits, timeout, reserve)
-            result = await service.translate(translator, data, options, request.receive)
-    except Busy:
-        await service.refusals.wait()
-        raise
+    with service.uploads.account() as reserve:
+        data = await read_upload(request, service.limits, service.settings.upload_timeout, reserve)
+        result = await service.translate(translator, data, options, request.receive)
     metrics.count_translation(model, result)
     timing = ", ".join(f"{stage};dur={ms:.2f}" for stage, ms in result.milliseconds.items())
     headers = {"Server-Timing": timing, "X-Model-Revision": translator.bundle.revision}

@@ -7,6 +7,7 @@ import simplejpeg
 
 from mixergan.errors import OptionError
 from mixergan.imaging.photo import Photo
+from mixergan.imaging.png import encode_png
 from mixergan.naming import Format
 
 KEPT: dict[str | None, Format] = {"JPEG": "jpeg", "PNG": "png", "WEBP": "webp"}
@@ -31,13 +32,9 @@ def encode(photo: Photo, format: Format, quality: int | None = None) -> bytes:
     if format == "jpeg":
         sampling = "420" if photo.subsampled else "444"
         return simplejpeg.encode_jpeg(photo.flattened(), quality, colorsubsampling=sampling)
-    if format == "png":  # OpenCV's default filter and level take a fraction of Pillow's time
-        channels = cv2.cvtColor(
-            photo.pixels, cv2.COLOR_RGB2BGR if photo.alpha is None else cv2.COLOR_RGB2BGRA
-        )
-        if photo.alpha is not None:
-            channels[..., 3] = photo.alpha
-        return cv2.imencode(".png", channels)[1].tobytes()
+    if format == "png":
+        opaque = photo.alpha is None
+        return encode_png(photo.pixels if opaque else cv2.merge([photo.pixels, photo.alpha]))
     buffer = io.BytesIO()
     # For lossless WebP, "quality" is the effort spent on a smaller file.
     effort = {"quality": 0, "method": 1} if lossless else {"quality": quality, "method": 2}
