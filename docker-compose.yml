@@ -1,6 +1,6 @@
 # docker compose up                     the service, on a CPU
 # docker compose up gpu                 the service, on the host's GPU
-# docker compose up api worker          the cluster profile: API, two workers and PostgreSQL
+# docker compose up api worker          the cluster profile: API on 8001, two workers, PostgreSQL
 # docker compose run --rm train ...     training
 # Settings go in a file named .env beside this one. docs/deployment.md has the rest.
 name: mixergan
@@ -19,6 +19,7 @@ x-mixergan: &mixergan
 x-server: &server
   <<: *mixergan
   ports: ["${PUBLISH_ON:-127.0.0.1}:${PUBLISH_PORT:-8000}:8000"]
+  environment: &listening {MIXERGAN_HOST: 0.0.0.0, MIXERGAN_PORT: "8000"}
   command: serve --allow-anonymous ${PUBLISH_ON:+--no-allow-anonymous}
 
 x-gpu: &gpu
@@ -32,7 +33,8 @@ x-cluster: &cluster
   networks: [default, database]
 
 x-database: &database
-  MIXERGAN_DATABASE_URL: postgresql://mixergan:${POSTGRES_PASSWORD:-mixergan}@postgres/mixergan
+  MIXERGAN_DATABASE_URL: postgresql://mixergan@postgres/mixergan
+  PGPASSWORD: ${POSTGRES_PASSWORD:-mixergan}
 
 services:
   cpu:
@@ -42,13 +44,14 @@ services:
     <<: *server
     profiles: [gpu]
     build: {context: ., dockerfile: docker/Dockerfile, target: cuda}
-    environment: {MIXERGAN_DEVICE: cuda}
+    environment: {<<: *listening, MIXERGAN_DEVICE: cuda}
     deploy: *gpu
     restart: on-failure:3
 
   api:
     <<: [*cluster, *server]
-    environment: {<<: *database, MIXERGAN_RUN_JOBS: "false"}
+    ports: ["${PUBLISH_ON:-127.0.0.1}:${CLUSTER_PORT:-8001}:8000"]
+    environment: {<<: [*listening, *database], MIXERGAN_RUN_JOBS: "false"}
 
   worker:
     <<: [*cluster, *mixergan]

@@ -57,9 +57,6 @@ class Guard:
 
     def refusal(self, scope: Scope) -> Response | None:
         headers, scope["owner"] = Headers(scope=scope), ""
-        if scope["method"] not in ("GET", "HEAD") and self.is_foreign(headers):
-            remedy = "To allow it, add its origin to MIXERGAN_CORS_ORIGINS."
-            return problem(403, f"A page from another site may not send work here. {remedy}")
         if PUBLIC.fullmatch(scope["path"]):
             return None
         if self.keys:
@@ -70,6 +67,10 @@ class Guard:
                 return None
             cause = "The API key is wrong." if key else "This server needs an API key."
             return problem_for(Unauthorized(f"{cause} Send `Authorization: Bearer KEY`."))
+        # A page has no key to send, so only a server with none needs the rest.
+        if scope["method"] not in ("GET", "HEAD") and self.is_foreign(headers):
+            remedy = "To allow it, add its origin to MIXERGAN_CORS_ORIGINS."
+            return problem(403, f"A page from another site may not send work here. {remedy}")
         name = re.sub(r":\d+$", "", headers.get("host", "").lower())
         if is_local_name(name) or name in self.hosts or "*" in self.hosts:
             return None

@@ -2,10 +2,13 @@
 
 import asyncio
 import os
+import re
 import socket
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from typing import Any
 
 import uvicorn
@@ -17,6 +20,7 @@ from app.guard import check_exposure
 from app.main import create_app
 from mixergan.settings import Settings, load_settings
 
+H2C = re.compile(rb"\r\nupgrade: *h2c\b", re.IGNORECASE)
 GRACE_SECONDS = 60  # for requests in flight, after SIGTERM
 
 
@@ -32,6 +36,13 @@ class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self.alarm = self.loop.call_later(self.patience, transport.close)
+
+    def data_received(self, data: bytes) -> None:
+        # Java's client offers HTTP/2 in this way, and the parser then takes it to have no body.
+        if not self.alarm.cancelled():
+            head, blank, body = data.partition(b"\r\n\r\n")
+            data = H2C.sub(b"", head) + blank + body
+        super().data_received(data)
 
     def on_headers_complete(self) -> None:
         self.alarm.cancel()
@@ -53,6 +64,10 @@ def create_logged_app(settings: Settings | None = None) -> FastAPI:
     return create_app(settings)
 
 
+def try_out(settings: Settings) -> None:
+    create_app(settings.model_copy(update={"run_jobs": False})).state.service.close()
+
+
 def serve(settings: Settings) -> None:
     check_exposure(settings)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
@@ -71,9 +86,16 @@ def serve(settings: Settings) -> None:
     if settings.workers == 1:
         return run(create_logged_app(settings))
     # A fault in the settings or the device is to stop the start here, not each worker in turn.
-    create_logged_app(settings.model_copy(update={"run_jobs": False})).state.service.close()
+    with ProcessPoolExecutor(1, get_context("spawn")) as trial:  # which takes CUDA away with it
+        trial.submit(try_out, settings).result()
+    logs.configure(settings)
     with tempfile.TemporaryDirectory() as os.environ[metrics.SHARED_FOLDER]:
         # Workers are spawned from a name, and read the settings, flags included, as variables.
         for name in ("host", "device", "workers"):
             os.environ[f"MIXERGAN_{name.upper()}"] = str(getattr(settings, name))
-        run("app.server:create_logged_app", factory=True, workers=settings.workers)
+        run(
+            "app.server:create_logged_app",
+            factory=True,
+            workers=settings.workers,
+            timeout_worker_healthcheck=GRACE_SECONDS,
+        )

@@ -42,18 +42,23 @@ def pictures(shape: tuple[int, int], count: int) -> np.ndarray:
 
 def check_models() -> bool:
     """A session is made with the CPU ruled out, so one that runs has no node there."""
-    header("Model", "Precision", *(f"PSNR at batch {size}" for size in SIZES), "PSNR at 3:2")
+    header("Model", "Precision", *(f"PSNR at batch {size}" for size in SIZES), "Worst other shape")
     registry, worst = Registry(Settings()), []
     for name in [MODEL] if REHEARSAL else registry.names():
         bundle = registry.bundle(name)
         model, shapes = bundle.read_model(), bundle.manifest.working_shapes
         exact, half = CpuEngine(model, shapes, (), 2), "float16" in bundle.manifest.precisions
         ratios = []
-        for size, shape in [*((size, shapes[0]) for size in SIZES), (1, shapes[3 % len(shapes)])]:
+        others = shapes[1:] if name == MODEL else shapes[-1:]
+        for size, shape in [*((size, shapes[0]) for size in SIZES), *((1, s) for s in others)]:
             batch = pictures(shape, size)
-            results = Session(Graph(model, half), batch.shape, GPU).run(batch)
+            results = (session := Session(Graph(model, half), batch.shape, GPU)).run(batch)
+            alone = session.run(np.concatenate([batch[:1], np.zeros_like(batch[1:])]))[0]
+            assert np.array_equal(alone, results[0]), "a result depends on its batch mates"
             ratios.append(psnr([exact.run(picture).picture for picture in batch], results))
-        row(name, "float16" if half else "float32", *ratios)
+        row(
+            name, "float16" if half else "float32", *ratios[: len(SIZES)], min(ratios[len(SIZES) :])
+        )
         worst.append(min(ratios))
     return min(worst) >= LEAST_PSNR
 
@@ -109,7 +114,9 @@ def check_server() -> bool:
             device, rate = client.get(f"/models/{MODEL}").json()["device"], "needs wrk"
             if shutil.which("wrk"):
                 flood = partial(load, client.url, plain_requests(), 32 * workers, threads=workers)
-                rate = f"{[flood(1 + ROUNDS // 4) for _ in range(2)][-1].rate:.0f}"
+                result = [flood(1 + ROUNDS // 4) for _ in range(2)][-1]
+                rate = f"{result.rate:.0f}"
+                sound &= result.statuses.keys() == {200} and not result.broken
         row(workers, device, ratio, rate)
         sound &= device == DEVICE and (REHEARSAL or ratio >= LEAST_PSNR)
     return sound

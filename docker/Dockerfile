@@ -17,15 +17,15 @@ CMD ["serve"]
 FROM base AS cuda
 RUN --mount=target=/source pip install "/source[gpu]"
 ENV MIXERGAN_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
-USER mixergan
+USER 1000
 
 FROM base AS train
 RUN --mount=target=/source pip install "/source[train]"
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 HEALTHCHECK NONE
-USER mixergan
+USER 1000
 CMD ["train", "--help"]
 
 FROM base AS cpu
 RUN --mount=target=/source pip install /source
-USER mixergan
+USER 1000

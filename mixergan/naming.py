@@ -1,4 +1,4 @@
-"""What results are called, in a folder and in a job's zip alike."""
+"""What results are called, in a folder or in a job's zip."""
 
 import re
 import unicodedata
@@ -28,6 +28,7 @@ def is_housekeeping(path: PurePath) -> bool:
 def safe_path(name: str) -> PurePosixPath:
     """A name from outside, as a relative path that stays inside any folder that it is joined to."""
     name = re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", re.sub(r"^[A-Za-z]:(?=[/\\])", "", name))
+    name = re.sub(r"(?<![^/\\])([A-Za-z]):", r"\1_", name)  # or Windows would see another drive
     parts = [part for part in re.split(r"[/\\]", name) if part.strip(". ")] or ["unnamed"]
     # File systems take 255 bytes. The end is kept, since it has the suffix.
     return PurePosixPath(*(part.encode()[-255:].decode(errors="ignore") for part in parts[-64:]))

@@ -14,7 +14,7 @@ from mixergan.errors import OptionError, validated
 from mixergan.imaging import Limits
 
 Device = Literal["auto", "cpu", "cuda"]
-Precision = Literal["auto", "bfloat16", "float16", "float32"]
+Precision = Literal["auto", "int8", "bfloat16", "float16", "float32"]
 
 
 def split_commas(value: Any) -> Any:

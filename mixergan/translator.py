@@ -36,6 +36,7 @@ class Translation:
     data: bytes
     format: Format
     milliseconds: dict[str, float]  # by stage
+    revision: str  # of the model
     converted: bool  # whether the input was in another format
     batch_size: int  # of its inference; 0 if it needed none
 
@@ -93,7 +94,8 @@ class Translator:
         batch_size = self._edit(photo, options.strength, milliseconds)
         with stage(milliseconds, "encode"):
             data = encode(photo, format, options.quality)
-        return Translation(data, format, milliseconds, format.upper() != photo.format, batch_size)
+        converted = format.upper() != photo.format
+        return Translation(data, format, milliseconds, self.bundle.revision, converted, batch_size)
 
     def _edit(self, photo: Photo, strength: float, milliseconds: dict[str, float]) -> int:
         if not strength:

@@ -73,6 +73,16 @@ def test_a_server_gives_what_this_process_does(tmp_path, monkeypatch, capsys, tr
     assert (tmp_path / "out/deep/a.jpg").read_bytes() == translator.translate(HORSE).data
 
 
+def test_originals_in_an_output_folder_inside_the_input_are_kept(tmp_path):
+    (tmp_path / "2023").mkdir()
+    for name in ("a.jpg", "2023/a.jpg"):
+        (tmp_path / name).write_bytes(HORSE.read_bytes())
+    for strength in (1, 0.5):
+        assert translate(tmp_path, "-o", tmp_path / "2023", "--strength", strength) == 0
+    assert listing(tmp_path / "2023") == {"a.jpg", "a-2.jpg"}
+    assert (tmp_path / "2023/a.jpg").read_bytes() == HORSE.read_bytes()
+
+
 def test_an_input_is_never_overwritten(tmp_path, capsys):
     photo = tmp_path / "a.jpg"
     photo.write_bytes(HORSE.read_bytes())

@@ -9,7 +9,7 @@ import pytest
 
 from mixergan.errors import DeviceError
 from mixergan.runtime import cuda
-from mixergan.runtime.batching import Batcher, choose_size
+from mixergan.runtime.batching import SIZES, TRIALS, Batcher, choose_size
 from mixergan.runtime.cpu import CpuEngine
 from mixergan.runtime.specialise import specialise
 from tests.support import difference, horse, wait_until
@@ -61,20 +61,25 @@ def test_a_gpu_that_is_not_there_is_never_replaced_by_the_cpu(translator):
 
 
 def test_a_batch_is_chosen_only_where_it_has_been_seen_to_pay():
-    assert choose_size(1, {}) == choose_size(3, {1: 1}) == 1
-    assert choose_size(5, {1: 1}) == 4  # to time it
-    gpu, cpu = {1: 1, 4: 1.5, 16: 4}, {1: 1, 4: 3.9, 16: 16}
+    def timed(*seconds):
+        return {size: [100, *[s] * TRIALS] for size, s in zip(SIZES, seconds, strict=False)}
+
+    assert choose_size(1, {}) == choose_size(3, timed(1)) == 1
+    assert choose_size(5, timed(1) | {4: [100]}) == 4  # to time it further
+    gpu, cpu = timed(1, 1.5, 4), timed(1, 3.9, 16)
     assert [choose_size(waiting, gpu) for waiting in (1, 2, 5, 12, 99)] == [1, 4, 4, 16, 16]
     assert {choose_size(waiting, cpu) for waiting in range(1, 99)} == {1}
 
 
-def test_a_batch_is_what_is_waiting_of_one_kind_and_a_failure_stays_in_it():
+@pytest.mark.parametrize("room", [4, 1])
+def test_a_batch_is_what_is_waiting_of_one_kind_and_a_failure_stays_in_it(room, monkeypatch):
+    monkeypatch.setattr("mixergan.runtime.batching.TRIALS", 1)
     gate, seen = threading.Event(), []
 
     def device(kind, batch):
         seen.append((kind, len(batch)))
         assert gate.wait(30)
-        if kind == "broken":
+        if kind == "broken" or len(batch) > room:
             raise DeviceError(kind)
         return batch + 1
 
@@ -88,4 +93,4 @@ def test_a_batch_is_what_is_waiting_of_one_kind_and_a_failure_stays_in_it():
         gate.set()
     assert lone.result().batch_size == 1 and isinstance(futures.pop(1).exception(), DeviceError)
     results = [(int(f.result().picture[0]), f.result().batch_size) for f in futures]
-    assert results == [(1, 4), (3, 4), (4, 1), (5, 4), (6, 4)]
+    assert results == [(1, room), (3, room), (4, 1), (5, room), (6, room)]

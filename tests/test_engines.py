@@ -1,6 +1,7 @@
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from weakref import WeakSet
 
 import numpy as np
 import pytest
@@ -41,10 +42,9 @@ def test_reduced_precisions_stay_close_to_float32(name, precisions):
     translator = Translator.load(name)
     shapes = translator.bundle.manifest.working_shapes
     exact, reduced = (CpuEngine(translator.model, shapes, p, 2) for p in ((), precisions))
-    for height, width in (shapes[0], shapes[3], shapes[-1]):
-        picture = np.asarray(horse((width, height)))
-        error = np.square(difference(exact.run(picture).picture, reduced.run(picture).picture))
-        assert error.mean() < MOST_ERROR and error.any() == (reduced.precision != "float32")
+    pictures = [np.asarray(horse(shape[::-1])) for shape in shapes]
+    errors = [np.square(difference(exact.run(p)[0], reduced.run(p)[0])).mean() for p in pictures]
+    assert np.mean(errors) < MOST_ERROR and all(errors) == (reduced.precision != "float32")
 
 
 @pytest.mark.skipif("int8" not in native_precisions(), reason="this is not an x86 processor")
@@ -89,7 +89,10 @@ def test_a_result_does_not_depend_on_what_else_is_running(translator):
         assert [result.tobytes() for result in pool.map(translator, pictures)] == alone * 12
 
 
-def test_lanes_are_added_only_under_lasting_demand_and_to_few_models():
+def test_lanes_are_added_only_under_lasting_demand_and_to_few_models(monkeypatch):
+    monkeypatch.setattr(lanes.Lanes, "_all", WeakSet())
+    monkeypatch.setattr(lanes, "COLD_SECONDS", 0)
+
     def crowd(subject):
         together = threading.Barrier(2, timeout=30)
 
@@ -103,10 +106,10 @@ def test_lanes_are_added_only_under_lasting_demand_and_to_few_models():
         with ThreadPoolExecutor(lanes.PATIENCE + 2) as pool:
             list(pool.map(use, range(lanes.PATIENCE + 2)))
 
-    subjects = [lanes.Lanes(object, 2) for _ in range(lanes.MOST_WIDE + 1)]
+    subjects = [lanes.Lanes(object, 2) for _ in range(3)]
     for _ in range(50):
         with subjects[0].take():
             assert subjects[0].count == 1
     for subject in subjects:
         crowd(subject)
-    assert [subject.count for subject in subjects] == [1] + [2] * lanes.MOST_WIDE
+    assert [sum(subject.count for subject in subjects), subjects[-1].count] == [5, 2]

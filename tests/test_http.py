@@ -114,3 +114,8 @@ def test_uploads_beyond_the_byte_budget_are_told_to_retry():
             wait_until(lambda: client.post(URL, content=PHOTO).status_code == 503)
             assert client.post(URL, content=PHOTO).headers["retry-after"] == "1"
         wait_until(lambda: client.post(URL, content=PHOTO).is_success)
+
+
+def test_an_offer_of_http_2_does_not_lose_the_body(client):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": ""}
+    assert all(client.post(URL, content=PHOTO, headers=offer).is_success for _ in range(2))

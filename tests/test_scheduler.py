@@ -56,12 +56,12 @@ def test_the_background_leaves_a_thread_and_gives_way(monkeypatch):
 
 def test_the_background_is_not_starved(monkeypatch):
     monkeypatch.setattr("mixergan.runtime.scheduler.LONGEST_YIELD", 0)
-    work = Work(Scheduler(2, 10))
-    for name in "abc":
+    work = Work(Scheduler(1, 10))
+    for name in "ab":
         work.add(name)
-    work.expect("ab")
+    work.expect("a")
     work.add("x", background=True)
-    work.expect("abx", after="a")
+    work.expect("ax")
 
 
 def test_outcomes_come_in_order_and_few_are_started_ahead():

@@ -17,6 +17,9 @@ class Result(Protocol):
     @property
     def format(self) -> Format: ...
 
+    @property
+    def revision(self) -> str: ...
+
 
 class Backend(Protocol):
     revision: str

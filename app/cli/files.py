@@ -45,17 +45,21 @@ def plan(inputs: list[Path], out: Path, options: Options) -> tuple[dict[Path, Pa
         if format is None or options.format not in (None, format):
             raise OptionError(f"{out} has to end in .jpg, .png or .webp, and agree with --format.")
         return {inputs[0]: out}, options.model_copy(update={"format": format})
-    # An output folder inside an input holds the last run's results, not more inputs.
-    results, given = out.resolve(), set(inputs)
-    if any(path.resolve() in results.parents for path in inputs):
-        names = {f: n for f, n in names.items() if f in given or results not in f.resolve().parents}
     return {file: out / name for file, name in names.items()}, options
 
 
-def protect(places: dict[Path, Path], format: Format | None) -> Names[Path]:
-    """Names for the results, none of which is an input's."""
+def find_nested(places: dict[Path, Path], inputs: list[Path], out: Path) -> list[Path]:
+    """The files of an output folder that is inside an input. They are not more inputs."""
+    results, given = out.resolve(), set(inputs)
+    if not any(path.resolve() in results.parents for path in inputs):
+        return []
+    return [file for file in places if file not in given and results in file.resolve().parents]
+
+
+def protect(places: dict[Path, Path], others: list[Path], format: Format | None) -> Names[Path]:
+    """Names for the results, none of which is an input's or one of the `others`."""
     names, originals = Names[Path](Path.resolve), {file.resolve() for file in places}
-    for file in places:
+    for file in (*places, *others):
         names.reserve(file, None)
     for file, place in places.items():
         named = SUFFIXES.get(place.suffix.lower())
@@ -74,8 +78,11 @@ def translate_paths(
     backend: Backend, inputs: list[Path], out: Path, options: Options, settings: Settings
 ) -> Report:
     places, options = plan(inputs, out, options)
-    names, ledger, report = protect(places, options.format), Ledger(settings.home, out), Report()
-    recipe = f"{backend.revision} {options.model_dump_json()}".encode()
+    ledger, report = Ledger(settings.home, out), Report()
+    for file in (nested := find_nested(places, inputs, out)):
+        del places[file]
+    originals = [file for file in nested if str(file.resolve()) not in ledger.written]
+    names, recipe = protect(places, originals, options.format), options.model_dump_json().encode()
     works, given = dict[Path, str](), set(inputs)
 
     def start(file: Path) -> Future[Any]:
@@ -85,7 +92,8 @@ def translate_paths(
             opened.seek(0)
             data = opened.read()
         works[file] = hashlib.sha256(recipe + hashlib.sha256(data).digest()).hexdigest()
-        if (path := ledger.find(str(file.absolute()), works[file])) and names.reserve(path, file):
+        path = ledger.find(str(file.absolute()), backend.revision + works[file])
+        if path and names.reserve(path, file):
             (done := Future[Path]()).set_result(path)
             return done
         return backend.start(data, options)
@@ -96,19 +104,17 @@ def translate_paths(
         for file, outcome in outcomes:
             bar.update()
             try:
-                result = outcome.result()
+                if isinstance(result := outcome.result(), Path):
+                    report.kept += 1
+                    continue
+                path = names.claim(with_format(places[file], result.format), file)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(path, result.data, durable=False)
+                ledger.note(str(file.absolute()), result.revision + works.pop(file), path)
+                report.written += 1
             except (ImageError, OptionError, OSError) as error:
-                if file not in given and is_stray(file):
+                if file not in given and isinstance(error, ImageError) and is_stray(file):
                     report.skipped += 1
                 else:
                     report.failures.append(f"{file}: {error}")
-                continue
-            if isinstance(result, Path):
-                report.kept += 1
-                continue
-            path = names.claim(with_format(places[file], result.format), file)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, result.data, durable=False)
-            ledger.note(str(file.absolute()), works.pop(file), path)
-            report.written += 1
     return report

@@ -21,12 +21,14 @@ class Ledger:
         name = hashlib.sha256(os.fsencode(out.resolve())).hexdigest()[:32]
         self._path = home / "translated" / f"{name}.v{FORMAT_VERSION}.jsonl"
         self._entries: dict[str, tuple[str, str, list[int]]] = {}
+        self.written: set[str] = set()  # every result's resolved path
         with suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             for line in self._path.read_bytes().splitlines():
                 with suppress(ValueError):  # the run was killed half way through the line
                     name, work, path, mark = json.loads(line)
                     self._entries[name] = work, path, mark
+                    self.written.add(path)
 
     def find(self, name: str, work: str) -> Path | None:
         """The result of that very work on the input `name`, if it is there and untouched."""
@@ -38,4 +40,4 @@ class Ledger:
 
     def note(self, name: str, work: str, path: Path) -> None:
         with suppress(OSError), self._path.open("a") as file:
-            file.write("\n" + json.dumps([name, work, str(path.absolute()), fingerprint(path)]))
+            file.write("\n" + json.dumps([name, work, str(path.resolve()), fingerprint(path)]))

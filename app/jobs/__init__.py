@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 FOLDER = "jobs"  # in MIXERGAN_HOME
+RETRY_SECONDS = 10
 
 
 class JobHost:
@@ -27,7 +28,7 @@ class JobHost:
         self.folder = settings.home / FOLDER
         self._store: JobStore | None = None
         self._worker: Worker | None = None
-        self._lock, self._closed = threading.Lock(), False
+        self._lock, self._closed = threading.Lock(), threading.Event()
 
     def open(self) -> "JobStore":
         from app.jobs.store import JobStore
@@ -36,7 +37,7 @@ class JobHost:
             if not self._store:
                 store = JobStore(self._settings, self.folder)
                 store.storage.check()
-                if self._settings.run_jobs and not self._closed:
+                if self._settings.run_jobs and not self._closed.is_set():
                     from app.jobs.worker import Worker
 
                     self._worker = Worker(store, self._settings, self._scheduler, self._pool)
@@ -48,13 +49,15 @@ class JobHost:
         if self._settings.database_url or self._settings.storage_url:
             self.open()
         elif self.folder.exists():
-            threading.Thread(target=self._open_or_log, name="jobs").start()
+            threading.Thread(target=self._open_or_log, name="jobs", daemon=True).start()
 
     def _open_or_log(self) -> None:
-        try:
-            self.open()
-        except StorageError as error:
-            log.error("Jobs cannot go on. %s", error)
+        while not (self._store or self._closed.is_set()):
+            try:
+                self.open()
+            except StorageError as error:
+                log.error("Jobs cannot go on yet. %s", error)
+                self._closed.wait(RETRY_SECONDS)
 
     def census(self) -> list[tuple[str, str, int, dict[str, int]]]:
         with suppress(StorageError):  # the other metrics matter most when this fails
@@ -64,6 +67,6 @@ class JobHost:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self._closed.set()
             if self._worker:
                 self._worker.close()

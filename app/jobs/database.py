@@ -7,11 +7,13 @@ from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock
-from sqlalchemy.exc import OperationalError, ProgrammingError
+from sqlalchemy.exc import OperationalError, ProgrammingError, TimeoutError
 
 from app.jobs.faults import blaming
 from app.jobs.tables import FORMAT_VERSION, metadata, versions
 from mixergan.errors import StorageError
+
+FAULTS = OperationalError, ProgrammingError, TimeoutError
 
 
 def sqlite_url(path: Path) -> sa.URL:
@@ -46,8 +48,8 @@ class Database:
     @contextmanager
     def begin(self) -> Iterator[sa.Connection]:
         """A transaction. To change a job, begin by updating its row: that locks it."""
-        with blaming("database", OperationalError, ProgrammingError), self._engine.begin() as c:
-            yield c
+        with blaming("database", *FAULTS), self._engine.begin() as connection:
+            yield connection
 
 
 def prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -7,6 +7,12 @@ from contextlib import contextmanager
 from mixergan.errors import StorageError, StorageFull
 
 
+def disk_full(place: str) -> StorageFull:
+    return StorageFull(
+        f"The disk that holds the jobs' {place} is full. Delete jobs, or free some space."
+    )
+
+
 @contextmanager
 def blaming(place: str, *kinds: type[Exception]) -> Iterator[None]:
     kinds = (OSError, *kinds)
@@ -18,8 +24,6 @@ def blaming(place: str, *kinds: type[Exception]) -> Iterator[None]:
         if full or any(
             words in cause for words in ("disk is full", "No space left", "StorageFull")
         ):
-            raise StorageFull(
-                f"The disk that holds the jobs' {place} is full. Delete jobs, or free some space."
-            ) from error
+            raise disk_full(place) from error
         summary = cause.strip().partition("\n")[0][:400]
         raise StorageError(f"The jobs' {place} cannot be used: {summary}") from error

@@ -4,8 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.jobs.changes import advance, drop, end, lock_job
 from app.jobs.database import Database
-from app.jobs.records import advance, drop, end, lock_job
 from app.jobs.tables import ACTIVE, PENDING, chunks, items, jobs
 
 
@@ -50,7 +50,8 @@ class Progress:
             advance(connection, job, status="running", error=None, **counts)
             if len(new) == len(left):
                 connection.execute(chunks.delete().where(self._chunk))
-                self.pending = []
+        if len(new) == len(left):
+            self.pending = []
         return True
 
     def fail(self, cause: str) -> None:

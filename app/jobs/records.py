@@ -1,17 +1,17 @@
 """What the API reads from, and changes in, the jobs' database."""
 
 import time
-import uuid
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from app.jobs.changes import advance, drop, end, lock_job
 from app.jobs.database import Database
 from app.jobs.info import Failure, JobInfo, JobSummary
-from app.jobs.intake import Pack
-from app.jobs.tables import ACTIVE, FAILED, chunks, items, jobs, litter, receipts
-from app.jobs.upload import JobLimits
+from app.jobs.limits import JobLimits
+from app.jobs.packs import Pack
+from app.jobs.tables import FAILED, chunks, items, jobs, litter, receipts
 from mixergan.errors import JobConflict, JobNotFound, OptionError
 
 PAGE = 1000
@@ -20,34 +20,6 @@ PAGE = 1000
 class Receipt(NamedTuple):
     key: str
     digest: str
-
-
-def lock_job(connection: sa.Connection, job: str) -> sa.Row[Any] | None:
-    statement = jobs.update().where(jobs.c.id == job).values(id=jobs.c.id).returning(jobs)
-    return connection.execute(statement).first()
-
-
-def advance(connection: sa.Connection, job: sa.Row[Any], **changes: Any) -> None:
-    """Changes a locked job, and completes it if it is closed and has nothing left to do."""
-    new = job._asdict() | changes
-    if not new["open"] and new["succeeded"] + new["failed"] == new["total"]:
-        changes |= {"status": "completed", "finished": time.time(), "error": None}
-    connection.execute(jobs.update().where(jobs.c.id == job.id).values(changes))
-
-
-def end(connection: sa.Connection, job: str, status: str, error: str | None = None) -> None:
-    """Stops a job that is under way. What is done stays."""
-    ended = {"status": status, "error": error, "open": False, "finished": time.time()}
-    active = (jobs.c.id == job) & jobs.c.status.in_(ACTIVE)
-    if connection.execute(jobs.update().where(active).values(ended)).rowcount:
-        connection.execute(chunks.delete().where(chunks.c.job == job))
-        drop(connection, workflows=job)
-
-
-def drop(connection: sa.Connection, *, after: float = 0, **what: str) -> str:
-    identity = uuid.uuid4().hex
-    connection.execute(litter.insert().values(id=identity, due=time.time() + after, **what))
-    return identity
 
 
 def not_found(job: str) -> JobNotFound:

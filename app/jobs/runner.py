@@ -3,20 +3,23 @@
 import logging
 import tempfile
 import threading
-import time
-import uuid
 from collections import OrderedDict
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Future
-from contextlib import closing, contextmanager
+from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from app.jobs.intake import PACK_BYTES
+from app.jobs.outcomes import MOST_TRIES, Outcomes, Unexplained
 from app.jobs.progress import Progress
 from app.jobs.store import JobStore, model_key
-from mixergan.errors import BundleError, DeviceError, ImageError, MixerGANError
+from mixergan.errors import (
+    ImageError,
+    JobFailed,
+    MixerGANError,
+    StorageError,
+)
 from mixergan.imaging import open_source
 from mixergan.options import Options
 from mixergan.runtime.scheduler import Scheduler, in_order
@@ -27,53 +30,9 @@ from mixergan.zoo.pool import ModelPool
 
 log = logging.getLogger(__name__)
 
-MOST_TRIES = 2  # alone, after the crash that cast suspicion on its chunk
 MOST_MODELS = 4
-SAVE_SECONDS = 1  # how stale a job's counts can be, and how much work a crash can lose
+CHUNKS_AT_ONCE = 4  # each of which can keep every core busy
 RETRY_SECONDS = 3
-
-
-class Results:
-    """Outcomes that are not yet saved."""
-
-    def __init__(self, store: JobStore, progress: Progress, options: Options) -> None:
-        self._store, self._progress, self._options = store, progress, options
-        self._reset()
-
-    def _reset(self) -> None:
-        self._key = f"{self._progress.job.id}/results/{uuid.uuid4().hex}"
-        self._outcomes: dict[int, dict[str, Any]] = {}
-        self._content, self._since = bytearray(), time.monotonic()
-
-    def add(self, position: int, outcome: Future[Translation]) -> None:
-        row: dict[str, Any] = dict.fromkeys(["error", "output", "output_start", "output_size"])
-        try:
-            result = outcome.result()
-        except (BundleError, DeviceError, CancelledError):
-            raise  # these say nothing about the picture
-        except Exception as error:
-            if not isinstance(error, MixerGANError):
-                log.exception("A picture of job %s failed", self._progress.job.id)
-            cause = str(error) if isinstance(error, MixerGANError) else repr(error)
-            row |= {"error": cause.replace("\0", ""), "format": None}
-        else:
-            row |= {"output": self._key, "output_start": len(self._content)}
-            row["output_size"] = len(result.data)
-            row["format"] = result.format if result.converted else self._options.format
-            self._content += result.data
-        self._outcomes[position] = row
-
-    @property
-    def due(self) -> bool:
-        return len(self._content) >= PACK_BYTES or time.monotonic() > self._since + SAVE_SECONDS
-
-    def save(self) -> bool:
-        """The files first, then the rows that point to them. Says whether to go on."""
-        if self._content:
-            self._store.storage.put(self._key, bytes(self._content))
-        going = self._progress.record(self._outcomes)
-        self._reset()
-        return going
 
 
 class Runner:
@@ -82,29 +41,47 @@ class Runner:
     ) -> None:
         self._store, self._settings, self._scheduler, self._pool = store, settings, scheduler, pool
         self.stopping = threading.Event()
-        self.width = settings.cores + 1  # how many chunks run at once
-        self._places, self._door = threading.Semaphore(self.width), threading.Lock()
+        self.in_hand: set[str] = set()
+        self._places, self._door = threading.Semaphore(CHUNKS_AT_ONCE), threading.Lock()
         self._models: OrderedDict[str, Translator] = OrderedDict()
         self._loading = threading.Lock()
 
     def run(self, pack: str) -> None:
         """Whatever it leaves undone is queued again."""
-        if self.stopping.is_set() or not (progress := Progress(self._store.database, pack)).pending:
-            return
+        self.in_hand.add(pack)
+        try:
+            if (
+                self.stopping.is_set()
+                or not (progress := Progress(self._store.database, pack)).pending
+            ):
+                return
+            with self._place(alone=progress.crashed):
+                smooth = self._attend(pack, progress)
+            if not smooth:
+                self.stopping.wait(RETRY_SECONDS)
+        finally:
+            self.in_hand.discard(pack)
+
+    def _attend(self, pack: str, progress: Progress) -> bool:
         hold_up = None
-        with self._place(alone=progress.crashed):
-            try:
-                if not self.stopping.is_set():
-                    self._translate(pack, progress)
-            except BundleError as error:
-                progress.fail(str(error))
-            except Exception as error:
-                hold_up = f"Trying again. {error}"
-                expected = isinstance(error, MixerGANError)
-                log.warning("Job %s is held up. %s", progress.job.id, error, exc_info=not expected)
-            progress.leave(hold_up)
-        if hold_up:
-            self.stopping.wait(RETRY_SECONDS)
+        try:
+            if not self.stopping.is_set():
+                self._translate(pack, progress)
+        except JobFailed as error:
+            progress.fail(str(error))
+        except Unexplained:
+            log.exception("A picture of job %s failed", progress.job.id)
+            return False  # with no `leave`, this counts as a crash
+        except Exception as error:  # another worker, or this one later, may well succeed
+            hold_up = f"Trying again. {error}"
+            expected = isinstance(error, MixerGANError)
+            log.warning("Job %s is held up. %s", progress.job.id, error, exc_info=not expected)
+        while True:
+            with suppress(StorageError):
+                progress.leave(hold_up)
+                return hold_up is None
+            if self.stopping.wait(RETRY_SECONDS):
+                return False
 
     def wait(self) -> None:
         """Returns when the chunks under way have ended."""
@@ -114,7 +91,7 @@ class Runner:
     @contextmanager
     def _place(self, *, alone: bool) -> Iterator[None]:
         """After a crash, pictures go one at a time with no others, so that blame falls on one."""
-        count = self.width if alone else 1
+        count = CHUNKS_AT_ONCE if alone else 1
         with self._door:
             for _ in range(count):
                 self._places.acquire()
@@ -125,7 +102,7 @@ class Runner:
 
     def _translate(self, pack: str, progress: Progress) -> None:
         options = Options(**progress.job.options)
-        results = Results(self._store, progress, options)
+        results = Outcomes(self._store, progress, options)
         if progress.job.status == "queued" and not results.save():
             return
         translator, content = self._translator(progress.job), self._store.storage.get(pack)
@@ -148,7 +125,7 @@ class Runner:
         window = 1 if progress.crashed else self._scheduler.width + 1
         with closing(in_order(announced(), start, window)) as outcomes:
             for item, outcome in outcomes:
-                results.add(item.position, outcome)
+                results.add(item, outcome)
                 if self.stopping.is_set():
                     break
                 if (progress.crashed or results.due) and not results.save():
@@ -165,7 +142,9 @@ class Runner:
                     (Path(name) / MANIFEST).write_text(job.manifest, "utf-8")
                     (Path(name) / MODEL).write_bytes(self._store.storage.get(model_key(job.id)))
                     bundle = Bundle.open(Path(name), job.model)
-                    self._models[job.revision] = Translator(bundle, self._settings)
+                    if not bundle.is_intact():
+                        raise JobFailed("The job's copy of its model does not match its sha256.")
+                    self._models[job.revision] = Translator(bundle, self._settings).warm_up()
                 if len(self._models) > MOST_MODELS:
                     self._models.popitem(last=False)
             return self._models[job.revision]

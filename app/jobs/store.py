@@ -13,11 +13,13 @@ from sqlalchemy.exc import IntegrityError
 from app.jobs.database import Database
 from app.jobs.faults import blaming
 from app.jobs.info import Order
-from app.jobs.intake import list_members, store_packs
+from app.jobs.limits import JobLimits
+from app.jobs.members import list_members
+from app.jobs.packs import store_packs
 from app.jobs.records import Receipt, Records, check_open
 from app.jobs.storage import Bucket, Folder, Storage
-from app.jobs.upload import REMEDY, JobLimits, Upload
-from mixergan.errors import MixerGANError, OptionError, StorageError
+from app.jobs.upload import REMEDY, Upload
+from mixergan.errors import MixerGANError, OptionError, StorageError, StorageFull
 from mixergan.settings import Settings
 from mixergan.translator import Translator
 
@@ -63,7 +65,11 @@ class JobStore:
             self._take(job, upload, receipt)
 
     def delete(self, job: str) -> None:
-        self.records.delete(job)
+        try:
+            self.records.delete(job)
+        except StorageFull:  # then the files have to go first, to make room for noting it
+            self.storage.delete(job)
+            self.records.delete(job)
         self.storage.delete(job)
 
     def _take(

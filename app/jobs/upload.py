@@ -1,52 +1,28 @@
 """Receives a job's multipart form into one temporary file, however many files it has."""
 
-import asyncio
 import hashlib
 import io
 import json
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from app.jobs.faults import blaming
+from app.jobs.limits import JobLimits
 from app.uploads import body_chunks, form_boundary
-from mixergan.errors import JobTooLarge, OptionError
+from mixergan.errors import OptionError
 from mixergan.settings import Settings
 
 MOST_FIELD_BYTES = 2**12  # all fields together
 REMEDY = "Send a multipart form, with each picture or zip archive as a file in the field `files`."
-
-
-@dataclass(frozen=True)
-class JobLimits:
-    files: int
-    gigabytes: float
-
-    def check_files(self, count: int) -> None:
-        if count > self.files:
-            raise JobTooLarge(
-                f"A job holds at most {self.files} files. Split it, or raise "
-                "MIXERGAN_MAX_JOB_FILES."
-            )
-
-    def check_bytes(self, count: int) -> None:
-        if count > self.gigabytes * 2**30:
-            raise JobTooLarge(
-                f"An upload is at most {self.gigabytes:g} GB, packed or unpacked. Send several to "
-                "a job made with open=true, or raise MIXERGAN_MAX_UPLOAD_GIGABYTES."
-            )
-
-    @classmethod
-    def of(cls, settings: Settings) -> "JobLimits":
-        return cls(settings.max_job_files, settings.max_upload_gigabytes)
 
 
 class Part(io.RawIOBase):
@@ -148,7 +124,7 @@ async def receive(request: Request, settings: Settings, folder: Path) -> AsyncIt
         upload = Upload(spool, form_boundary(request) or b"-", limits)
         if form_boundary(request):
             async for chunk in body_chunks(request, timeout, limits.check_bytes):
-                await asyncio.to_thread(upload.feed, chunk)
+                await run_in_threadpool(upload.feed, chunk)
             if not upload.complete:
                 raise OptionError("The form is cut off. Send it again.")
         else:

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from app.jobs.faults import blaming
 from app.jobs.heartbeat import Heartbeat
-from app.jobs.runner import Runner
+from app.jobs.runner import CHUNKS_AT_ONCE, Runner
 from app.jobs.store import JobStore
 from app.jobs.tables import chunks, jobs, litter
 from mixergan.errors import StorageError
@@ -30,6 +30,7 @@ APPLICATION, VERSION, QUEUE, WORKFLOW = "mixergan", "1", "chunks", "translate_ch
 ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 POLL_SECONDS = 0.1
 TICK_SECONDS = 1
+IDLE_SECONDS = 5
 AT_ONCE = 200
 
 
@@ -37,6 +38,13 @@ def workflow_ids(**filters: Any) -> dict[str, str | None]:
     """Each matching workflow, with the worker that has it."""
     found = DBOS.list_workflows(name=WORKFLOW, load_input=False, load_output=False, **filters)
     return {workflow.workflow_id: workflow.executor_id for workflow in found}
+
+
+def attempt(duty: Callable[[], None]) -> None:
+    try:
+        duty()
+    except Exception as error:  # the database or the bucket may be back next time
+        log.warning("The jobs' upkeep failed. %s", error)
 
 
 class Worker:
@@ -49,6 +57,7 @@ class Worker:
         self._runner = runner = Runner(store, settings, scheduler, pool)
         self._heartbeat = Heartbeat(store.database, uuid.uuid4().hex, settings.worker_timeout)
         self._heartbeat.beat()
+        self._idle_since: dict[str, float] = {}
         try:
             with blaming("database", Exception), FileLock(store.folder / "lock"):
                 self._launch(runner)
@@ -77,9 +86,8 @@ class Worker:
 
         self._workflow = translate_chunk
         DBOS.launch()
-        # The runner limits how many chunks a process works on. This is how many it may hold.
         self._queue = DBOS.register_queue(
-            QUEUE, worker_concurrency=runner.width, polling_interval_sec=POLL_SECONDS
+            QUEUE, worker_concurrency=CHUNKS_AT_ONCE, polling_interval_sec=POLL_SECONDS
         )
 
     def close(self) -> None:
@@ -97,10 +105,7 @@ class Worker:
     ) -> threading.Thread:
         def loop() -> None:
             while not self._runner.stopping.is_set():
-                try:
-                    duty()
-                except Exception as error:  # the database or the bucket may be back next time
-                    log.warning("The jobs' upkeep failed. %s", error)
+                attempt(duty)
                 alarm.wait(seconds)
 
         thread = threading.Thread(target=loop, name="upkeep", daemon=True)
@@ -109,11 +114,8 @@ class Worker:
 
     def _keep_up(self) -> None:
         self._store.news.clear()
-        self._sweep()
-        self._recycle()
-        self._enqueue()
-        self._take_over()
-        self._expire()
+        for duty in (self._recycle, self._enqueue, self._take_over, self._sweep, self._expire):
+            attempt(duty)
 
     def _enqueue(self) -> None:
         """Chunks are committed with their job and queued after, so that a crash loses none."""
@@ -121,8 +123,9 @@ class Worker:
             query = chunks.select().where(~chunks.c.queued).order_by(chunks.c.first)
             rows = connection.execute(query.limit(AT_ONCE)).all()
         for chunk in rows:
-            # Early chunks go first, so a small job is not kept waiting by a large one.
-            turn = SetEnqueueOptions(priority=chunk.first + 1)
+            # Early chunks go first, so a small job is not kept waiting by a large one. One that
+            # keeps coming back falls behind.
+            turn = SetEnqueueOptions(priority=1 + chunk.first + 1000 * min(chunk.round, 10**6))
             with SetWorkflowID(f"{chunk.pack}#{chunk.round}"), turn:
                 self._queue.enqueue(self._workflow, chunk.pack)
         self._change([(chunk.pack, chunk.round) for chunk in rows], queued=True)
@@ -147,7 +150,14 @@ class Worker:
         """DBOS would keep a dead worker's workflows for its return."""
         running = workflow_ids(status="PENDING")  # first: a worker beats before it takes any
         alive = self._heartbeat.living()
-        if orphans := [name for name, worker in running.items() if worker not in alive]:
+        # So would it one of ours whose end it could not write down, as on a full disk.
+        ours = {name for name, worker in running.items() if worker == self._heartbeat.worker}
+        idle = {name for name in ours if name.partition("#")[0] not in self._runner.in_hand}
+        now = time.monotonic()
+        self._idle_since = {name: self._idle_since.get(name, now) for name in idle}
+        orphans = [name for name, worker in running.items() if worker not in alive]
+        orphans += [n for n, since in self._idle_since.items() if now - since > IDLE_SECONDS]
+        if orphans:
             log.warning("Queueing again %d chunk(s) whose worker has gone.", len(orphans))
             DBOS.resume_workflows(orphans, queue_name=QUEUE)
 
@@ -155,6 +165,9 @@ class Worker:
         with self._begin() as connection:
             rows = connection.execute(litter.select().where(litter.c.due <= time.time())).all()
         for row in rows:
+            with self._begin() as connection:  # if it cannot be cleared, it is not in the way
+                later = litter.update().values(due=time.time() + 600)
+                connection.execute(later.where(litter.c.id == row.id))
             waiting = {"workflow_id_prefix": row.workflows, "status": "ENQUEUED", "limit": 1000}
             while row.workflows and (names := list(workflow_ids(**waiting))):
                 DBOS.delete_workflows(names)

@@ -1,10 +1,12 @@
-from asyncio import to_thread
+import shutil
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from app import openapi
+from app.jobs.faults import disk_full
 from app.jobs.info import JobInfo, JobSummary, Order
 from app.jobs.upload import receive
 from app.openapi import problems
@@ -38,7 +40,12 @@ Job = Annotated[JobSummary, Depends(owned)]
 
 
 def info_of(job: str, request: Request, **page: Any) -> JobInfo:
-    return store_of(request).records.info(job, request.scope["owner"], **page)
+    store = store_of(request)
+    info = store.records.info(job, request.scope["owner"], **page)
+    # A worker cannot note this in a database that is on the same disk.
+    if not (info.finished or info.error) and shutil.disk_usage(store.folder).free < 2**20:
+        info.error = str(disk_full("files"))
+    return info
 
 
 def link_next(request: Request, response: Response, offset: int) -> None:
@@ -57,13 +64,15 @@ def link_next(request: Request, response: Response, offset: int) -> None:
 )
 async def submit_job(request: Request, response: Response, key: RetryKey = None) -> JobInfo:
     """Stores the files and queues them. Only an open job may start with none."""
-    service, store = service_of(request), await to_thread(store_of, request)
+    service, store = service_of(request), await run_in_threadpool(store_of, request)
     async with receive(request, service.settings, store.folder) as upload:
         order = validated(Order, **{**request.query_params, **upload.fields})
         translator = await service.translator(order.model)
-        job = await to_thread(store.submit, request.scope["owner"], order, translator, upload, key)
+        job = await run_in_threadpool(
+            store.submit, request.scope["owner"], order, translator, upload, key
+        )
     response.headers["Location"] = f"jobs/{job}"
-    return await to_thread(info_of, job, request)
+    return await run_in_threadpool(info_of, job, request)
 
 
 @router.post(
@@ -74,12 +83,12 @@ async def submit_job(request: Request, response: Response, key: RetryKey = None)
 )
 async def add_files(job: Job, request: Request, key: RetryKey = None) -> JobInfo:
     """Adds files to an open job. The same upload again adds nothing."""
-    service, store = service_of(request), await to_thread(store_of, request)
+    service, store = service_of(request), await run_in_threadpool(store_of, request)
     async with receive(request, service.settings, store.folder) as upload:
         if upload.fields:
             raise OptionError("A job's options are set when it is made. Send only `files` here.")
-        await to_thread(store.add, job.id, request.scope["owner"], upload, key)
-    return await to_thread(info_of, job.id, request)
+        await run_in_threadpool(store.add, job.id, request.scope["owner"], upload, key)
+    return await run_in_threadpool(info_of, job.id, request)
 
 
 @router.post("/jobs/{id}/close", responses=problems(404, 422, 503, 507))

@@ -13,7 +13,13 @@ router = APIRouter(tags=["Translate"])
 
 # They are read by hand: FastAPI's own parsing took a quarter of the event loop's time.
 PARAMETERS = [
-    {"name": "model", "in": "path", "required": True, "schema": openapi.MODEL},
+    {
+        "name": "model",
+        "in": "path",
+        "required": True,
+        "schema": openapi.MODEL,
+        "example": "horse2zebra",
+    },
     *({"name": n, "in": "query", "schema": s} for n, s in openapi.fields(Options).items()),
 ]
 RESULT = {
@@ -53,5 +59,5 @@ async def translate(
         result = await service.translate(translator, data, options, request.receive)
     metrics.count_translation(model, result)
     timing = ", ".join(f"{stage};dur={ms:.2f}" for stage, ms in result.milliseconds.items())
-    headers = {"Server-Timing": timing, "X-Model-Revision": translator.bundle.revision}
+    headers = {"Server-Timing": timing, "X-Model-Revision": result.revision}
     return Response(result.data, media_type=f"image/{result.format}", headers=headers)

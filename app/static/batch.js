@@ -29,6 +29,7 @@ export async function submit(files, model, strength, signal) {
 
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   const { id } = await post("jobs", [...fields, ["open", true]], key);
+  adopt(id);
   try {
     for (let sent = 0; sent < files.length; ) {
       const batch = [];
@@ -47,10 +48,27 @@ export async function submit(files, model, strength, signal) {
 }
 
 // The job's id goes into the address, so that the page can be closed and opened again.
-export async function follow(id, signal) {
+function adopt(id) {
   const path = `jobs/${encodeURIComponent(id)}`;
   history.replaceState(null, "", `#${id}`);
   $("cancel").onclick = () => call(`${path}/cancel`, { method: "POST" }).catch(showError);
+  $("cancel").hidden = false;
+  return path;
+}
+
+// A link cannot carry a key, so with one the page fetches the archive itself when it is wanted.
+function offerResults(path, name) {
+  offer(path, name);
+  if (!session.key) return;
+  $("download").onclick = (event) => {
+    event.preventDefault();
+    const save = (blob) => (offer(blob, name), $("download").click());
+    call(path).then((answer) => answer.blob()).then(save, showError);
+  };
+}
+
+export async function follow(id, signal) {
+  const path = adopt(id);
   for (;;) {
     const job = await persist(path, { signal });
     show("batch");
@@ -61,12 +79,7 @@ export async function follow(id, signal) {
     $("failures").replaceChildren(...job.failures.map(line));
     showError(job.error && new Error(job.error));
     $("cancel").hidden = Boolean(job.finished);
-    if (job.finished) {
-      // A link cannot carry a key, so with one the page has to fetch the archive itself.
-      const results = `${path}/results`;
-      const target = session.key ? await (await call(results, { signal })).blob() : results;
-      return job.succeeded && offer(target, `${job.model}.zip`);
-    }
+    if (job.finished) return job.succeeded && offerResults(`${path}/results`, `${job.model}.zip`);
     await pause(300);
   }
 }

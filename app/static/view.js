@@ -27,6 +27,5 @@ export function point(element, attribute, target) {
 
 export function offer(target, name) {
   point($("download"), "href", target);
-  $("download").download = name;
-  $("download").hidden = false;
+  Object.assign($("download"), { download: name, hidden: false, onclick: null });
 }

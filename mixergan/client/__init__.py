@@ -117,18 +117,23 @@ class Client:
 
         Called again with the same `key` and files, it goes on with the same job.
         """
-        files, key = gather(paths), quote(key or uuid.uuid4().hex)
+        files, key = gather(paths), key or uuid.uuid4().hex
         fields = {"model": model, "open": "true"} | given(options)
         form = {name: (None, str(value)) for name, value in fields.items()}
-        answer = self._connection.call("POST", "jobs", files=form, headers={"Idempotency-Key": key})
+        headers = {"Idempotency-Key": quote(key)}
+        answer = self._connection.call("POST", "jobs", files=form, headers=headers)
         job, sent = Job(self._connection, answer.json(), [file.path for file in files]), 0
-        for number, (count, name, content) in enumerate(split(files)):
-            with content:
-                upload = {"files": {"files": (name, content)}}
-                job.call("POST", "/files", headers={"Idempotency-Key": str(number)}, **upload)
-            if progress:
-                progress(sent := sent + count, len(files))
-        return job.call("POST", "/close")
+        try:
+            for number, (count, name, content) in enumerate(split(files)):
+                with content:
+                    upload = {"files": {"files": (name, content)}}
+                    job.call("POST", "/files", headers={"Idempotency-Key": str(number)}, **upload)
+                if progress:
+                    progress(sent := sent + count, len(files))
+            return job.call("POST", "/close")
+        except BaseException as error:
+            error.add_note(f"Job {job.id} is still open. To go on, submit again with key={key!r}.")
+            raise
 
     def job(self, id: str) -> Job:
         """A job that was submitted earlier."""

@@ -29,6 +29,8 @@ def gather(paths: Paths) -> list[File]:
     ]
     if not files:
         raise OptionError("There are no files to submit.")
+    if unreadable := [file.path for file in files if not os.access(file.path, os.R_OK)]:
+        raise OptionError(f"{len(unreadable)} file(s) cannot be read, such as {unreadable[0]}.")
     return files
 
 

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -18,6 +18,7 @@ Kind = TypeVar("Kind", bound=Hashable)
 
 SIZES = (1, 4, 16)  # few, as each needs its own plan on a GPU
 LEAST_GAIN = 1.1
+TRIALS = 6  # runs of each size, of which the best counts: the first plans, and any may be disturbed
 
 
 @dataclass
@@ -27,13 +28,13 @@ class Waiting(Generic[Kind]):
     result: Future[Inference] = field(default_factory=Future)
 
 
-def choose_size(waiting: int, seconds: dict[int, float]) -> int:
-    """The size that costs least for each picture. One not yet timed is tried when it is full."""
+def choose_size(waiting: int, seconds: Mapping[int, Sequence[float]]) -> int:
+    """The size that costs least for each picture. One that is still on trial is tried when full."""
 
     def cost(size: int) -> float:
-        if size not in seconds:
+        if len(times := seconds.get(size, ())) < TRIALS:
             return 0 if size <= waiting else math.inf
-        return seconds[size] / min(size, waiting) * (LEAST_GAIN if size > 1 else 1)
+        return min(times) / min(size, waiting) * (LEAST_GAIN if size > 1 else 1)
 
     return min(SIZES, key=cost)
 
@@ -54,7 +55,7 @@ class Batcher(Generic[Kind]):
         return entry.result.result()
 
     def _serve(self, run: Callable[[Kind, Pixels], Pixels]) -> None:
-        timings: dict[Hashable, dict[int, float]] = {}
+        timings: dict[Hashable, dict[int, list[float]]] = {}
         while True:
             with self._arrived:
                 self._arrived.wait_for(lambda: self._waiting)
@@ -66,14 +67,17 @@ class Batcher(Generic[Kind]):
                 self._waiting = deque(e for e in self._waiting if id(e) not in taken)
             try:
                 batch = np.stack([mates[n % len(mates)].picture for n in range(size)])
-                if size not in seconds:
-                    run(kind, batch)  # the first run plans, so it says nothing about speed
                 start = time.perf_counter()
                 results = run(kind, batch)
-                seconds[size] = min(seconds.get(size, math.inf), time.perf_counter() - start)
+                if len(seconds.setdefault(size, [])) < TRIALS:
+                    seconds[size].append(time.perf_counter() - start)
             except Exception as error:
-                for entry in mates:
-                    entry.result.set_exception(error)
+                if size == 1:
+                    mates[0].result.set_exception(error)
+                    continue
+                seconds[size] = [math.inf] * TRIALS  # it may not fit in memory, where fewer do
+                with self._arrived:
+                    self._waiting.extendleft(reversed(mates))
             else:
                 for entry, result in zip(mates, results, strict=False):
                     entry.result.set_result(Inference(result, len(mates)))

@@ -17,21 +17,22 @@ from mixergan.runtime.batching import Batcher
 from mixergan.runtime.driver import INSTALL, REMEDY
 
 PROVIDER = "CUDAExecutionProvider"
-MOST_SESSIONS = 48  # on each GPU; beyond this the least recently used is dropped
+MOST_SESSIONS = 96  # on each GPU; beyond this the least recently used is dropped
 CAPTURE_RUNS = 3  # onnxruntime records its CUDA graph once it has seen a few plain runs
 STARTING = threading.Lock()  # models load on threads of their own, and must share one batcher
 
 
 @cache
-def load_onnxruntime() -> Any:
+def load_onnxruntime() -> tuple[Any, str]:
+    """The module, and what it had to say about CUDA libraries that it could not load."""
     import onnxruntime
 
     if PROVIDER not in onnxruntime.get_available_providers():
         raise DeviceError(INSTALL)
     onnxruntime.set_default_logger_severity(4)  # its errors reach us as exceptions too
-    with contextlib.redirect_stdout(io.StringIO()):  # it prints its failures, and goes on
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
         onnxruntime.preload_dlls()
-    return onnxruntime
+    return onnxruntime, " ".join(printed.getvalue().split())[:300]
 
 
 class Graph(NamedTuple):
@@ -46,13 +47,14 @@ class Session:
         """With no `gpu` it runs on the CPU, which is how it is tested."""
         from mixergan.runtime.specialise import specialise
 
-        onnxruntime = load_onnxruntime()
+        onnxruntime, _ = load_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # or each session would spin one for each host core
         provider: tuple[str, dict[str, object]] = "CPUExecutionProvider", {}
         if gpu is not None:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
             tuning = {"enable_cuda_graph": "1", "arena_extend_strategy": "kSameAsRequested"}
+            tuning["use_tf32"] = "0"  # a reduced precision that no export has measured
             provider = PROVIDER, {"device_id": gpu, "cudnn_conv_algo_search": "HEURISTIC", **tuning}
         self._session = onnxruntime.InferenceSession(
             specialise(graph.model, shape, half=graph.half),
@@ -109,6 +111,10 @@ class Gpu:
         except Exception as error:  # onnxruntime's exceptions have no common base
             cause = " ".join(str(error).split())
             cause = cause[max(0, cause.find("CUDA failure")) :].split(" ; ")[0]
+            if missing := load_onnxruntime()[1]:
+                cause += f" ({missing} The [gpu] extra installs these libraries)"
+            if len(batch) > 1:
+                self._sessions.clear()  # most likely they have filled the memory
             raise DeviceError(f"CUDA cannot run the model: {cause}. {REMEDY}") from error
 
 

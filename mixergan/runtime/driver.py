@@ -26,4 +26,7 @@ def visible_gpus() -> int:
     count = ctypes.c_int()
     if (code := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))) or not count:
         raise DeviceError(f"CUDA's driver finds no GPU (its code is {code}). {REMEDY}")
+    driver.cuDriverGetVersion(ctypes.byref(version := ctypes.c_int()))
+    if version.value < 13_000:
+        raise DeviceError(f"The driver is for CUDA {version.value // 1000}. {REMEDY}")
     return count.value

@@ -1,54 +1,63 @@
 """Copies of a compiled model, each for one thread at a time. They cost 25 to 45 MB apiece."""
 
 import threading
-import weakref
-from collections import deque
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Generic, TypeVar
+from weakref import WeakSet
 
 Lane = TypeVar("Lane")
 
 PATIENCE = 8  # how many more callers have to wait than not, before a lane is added
-MOST_WIDE = 2  # how many in a process may have several lanes at once
+COLD_SECONDS = 2  # for which a spare lane has to go unused, before its place is taken
 
 
 class Lanes(Generic[Lane]):
-    """Makes one lane on first use, and up to `most` while callers keep having to wait."""
+    """Makes one lane on first use, and up to `most` while callers keep having to wait.
+
+    A process has spare lanes enough for two of these to be at their widest.
+    """
 
     _changed = threading.Condition()
-    _wide: ClassVar[deque[weakref.ref["Lanes[Any]"]]] = deque()
+    _all: ClassVar[WeakSet["Lanes[Any]"]] = WeakSet()
 
     def __init__(self, make: Callable[[], Lane], most: int) -> None:
         self._make, self._most = make, most
-        self._idle: list[Lane] = []
-        self.count, self._allowed, self._pressure = 0, 1, 0
+        self._idle: list[tuple[Lane, float]] = []  # and since when
+        self.count, self._pressure = 0, 0
+        with self._changed:
+            self._all.add(self)
 
     @contextmanager
     def take(self) -> Iterator[Lane]:
         with self._changed:
-            self._pressure = max(0, self._pressure + (-1 if self._idle else 1))
-            if self._pressure > PATIENCE and self._allowed < self._most:
-                self._widen()
-            self._changed.wait_for(lambda: self._idle or self.count < self._allowed)
-            lane = self._idle.pop() if self._idle else None
-            self.count += lane is None
+            self._pressure = min(max(0, self._pressure + (-1 if self._idle else 1)), 2 * PATIENCE)
+            while self.count and not (self._idle or self._may_widen()):
+                self._changed.wait()
+            lane = self._idle.pop()[0] if self._idle else None
+            if lane is None:
+                self.count, self._pressure = self.count + 1, 0
         try:
             lane = self._make() if lane is None else lane
             yield lane
         finally:
             with self._changed:
-                if lane is None or self.count > self._allowed:
+                if lane is None:
                     self.count -= 1
                 else:
-                    self._idle.append(lane)
+                    self._idle.append((lane, time.monotonic()))
                 self._changed.notify_all()
 
-    def _widen(self) -> None:
-        self._allowed = self._most
-        self._wide.append(weakref.ref(self))
-        if len(self._wide) > MOST_WIDE and (oldest := self._wide.popleft()()):
-            oldest._allowed, oldest._pressure = 1, 0
-            while oldest.count > 1 and oldest._idle:
-                oldest._idle.pop()
-                oldest.count -= 1
+    def _may_widen(self) -> bool:
+        if self._pressure < PATIENCE or self.count >= self._most:
+            return False
+        wide = [lanes for lanes in self._all if lanes.count > 1]
+        if sum(lanes.count - 1 for lanes in wide) < 2 * (self._most - 1):
+            return True
+        for lanes in wide:
+            if lanes._idle and lanes._idle[0][1] <= time.monotonic() - COLD_SECONDS:
+                del lanes._idle[0]
+                lanes.count -= 1
+                return True
+        return False

@@ -76,6 +76,7 @@ class Scheduler:
     ) -> Future[Result]:
         """Work whose future is cancelled before its turn is dropped."""
         task = Task(work, pixels, background, Future())
+        task.outcome.add_done_callback(self._forget)
         with self._changed:
             if self._closed:
                 task.outcome.cancel()
@@ -92,6 +93,13 @@ class Scheduler:
                 task.outcome.cancel()
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._running)
+
+    def _forget(self, outcome: Future[Any]) -> None:
+        """A cancelled task would otherwise keep its picture in memory until its turn."""
+        if outcome.cancelled():
+            with self._changed:
+                self._foreground = deque(t for t in self._foreground if t.outcome is not outcome)
+                self._changed.notify()
 
     def _line(self) -> deque[Task] | None:
         """The line whose turn it is, if there is room for one from it."""

@@ -24,7 +24,7 @@ def invented_detail(before: Tensor, after: Tensor) -> Tensor:
     for axis in (2, 3):
         busy = F.avg_pool2d(before.diff(dim=axis).abs().mean(1, keepdim=True), 3, 1, 1)
         height = torch.linspace(1, 0, busy.shape[2], device=busy.device)[:, None]
-        price = (0.4 + 2 * height.square()) / (busy + 0.02)
+        price = (0.9 + 1.5 * height.square()) / (busy + 0.02)
         costs.append((price * (after - before).diff(dim=axis).abs()).mean())
     return costs[0] + costs[1]
 
@@ -46,7 +46,7 @@ def lost_shading(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
 
 
 def palette_distance(fake: Tensor, real: Tensor) -> Tensor:
-    """The sliced Wasserstein distance between two batches' colours, in bands from sky to ground.
+    """The sliced Wasserstein distance between two batches' colours, above and below apart.
 
     A pretrained network is built to ignore exposure and tint, so a discriminator that looks
     through one lets grey ground pass for snow.
@@ -54,7 +54,7 @@ def palette_distance(fake: Tensor, real: Tensor) -> Tensor:
     directions = F.normalize(torch.randn(16, 3), dim=1).to(fake.device)
 
     def quantiles(x: Tensor) -> Tensor:
-        bands = F.adaptive_avg_pool2d(x, 32).unflatten(2, (4, 8))
+        bands = F.adaptive_avg_pool2d(x, 32).unflatten(2, (2, 16))
         with torch.autocast(x.device.type, enabled=False):
             return torch.einsum("dc,ncbhw->dbnhw", directions, bands).flatten(2).sort().values
 

@@ -1,5 +1,9 @@
+import io
+import zipfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import inflate64
 import pytest
 
 from tests.jobs.helpers import (
@@ -74,6 +78,14 @@ def test_zips_as_macos_and_windows_make_them(client):
     windows = unflagged("Größe\\Søren.jpg", "cp850", {"Thumbs.db": b"thumbs"})
     info = finish(client, job := submit(client, {"mac.zip": mac, "windows": windows}))
     assert info["total"] == 2 and list(results(client, job)) == ["été/馬.jpg", "Größe/Søren.jpg"]
+
+
+def test_a_zip_that_explorer_packed_with_deflate64(client, translator):
+    deflater, buffer = inflate64.Deflater(), io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(info := zipfile.ZipInfo("a.png"), deflater.deflate(PNG) + deflater.flush())
+        info.compress_type, info.file_size, info.CRC = 9, len(PNG), zlib.crc32(PNG)
+    assert_whole(client, submit(client, {"a.zip": buffer.getvalue()}), {"a.png": PNG}, translator)
 
 
 def test_names_stay_inside_and_no_two_results_share_one(client):

@@ -28,6 +28,16 @@ def run(translator, source, options, run=Translator.run):
 Translator.run = run
 """
 
+SICK = """
+import itertools, app.jobs.runner
+from mixergan.translator import Translator
+def run(translator, source, options, run=Translator.run, calls=itertools.count()):
+    if next(calls) == 1 or source.image.width == 13:
+        raise MemoryError
+    return run(translator, source, options)
+Translator.run, app.jobs.runner.RETRY_SECONDS = run, 0
+"""
+
 # While the file FULL exists, packs are written to a device that never has room.
 FULL = """
 import os, app.jobs.storage as storage
@@ -82,6 +92,14 @@ def test_a_picture_that_kills_workers_is_given_up_alone(translator):
         with running([*patched(POISONED), "worker"]):
             (failure,) = assert_whole(client, job, files, translator)["failures"]
     assert failure["name"] == "poison.png" and "crashed" in failure["cause"]
+
+
+def test_an_unexplained_error_is_tried_again_before_the_picture_is_blamed(translator):
+    files = photos(3)
+    with serving(patched(SICK)) as client:
+        job = submit(client, {"odd.png": saved(horse((13, 13)))} | files)
+        (failure,) = assert_whole(client, job, files, translator)["failures"]
+    assert failure == {"name": "odd.png", "cause": "MemoryError()"}
 
 
 def test_a_full_disk_refuses_uploads_and_only_delays_accepted_jobs(tmp_path, translator):

@@ -1,23 +1,21 @@
-"""From an upload's files and zip archives to packs in storage.
+"""The files in an upload, with its zip archives opened."""
 
-A pack is many pictures end to end, so that one write to the disk or bucket makes them all safe.
-"""
-
+import copy
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from app.jobs.storage import Storage
-from app.jobs.upload import JobLimits, Part
+from inflate64 import Inflater
+
+from app.jobs.limits import JobLimits
+from app.jobs.upload import Part
 from mixergan.errors import ImageError, JobTooLarge
-from mixergan.imaging import Limits
-from mixergan.imaging.source import identify
 from mixergan.naming import is_housekeeping, safe_path
 
-PACK_FILES, PACK_BYTES = 128, 16 * 2**20
 MOST_GROWTH, ANY_GROWTH_BELOW = 200, 2**28  # no archive of photos unpacks to 200 times its size
+DEFLATE64 = 9  # what Windows Explorer packs large archives with
 ZIP_SIGNATURES = b"PK\x03\x04", b"PK\x05\x06"
 
 
@@ -25,19 +23,6 @@ class Member(NamedTuple):
     name: str
     size: int
     read: Callable[[], bytes]
-
-
-class Entry(NamedTuple):
-    name: str
-    start: int
-    size: int
-    error: str | None
-
-
-@dataclass
-class Pack:
-    key: str
-    entries: list[Entry] = field(default_factory=list)
 
 
 def open_zip(part: Part) -> zipfile.ZipFile:
@@ -48,12 +33,27 @@ def open_zip(part: Part) -> zipfile.ZipFile:
         return zipfile.ZipFile(part, metadata_encoding="cp850")
 
 
+def read_deflate64(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+    packed, inflater, data = copy.copy(info), Inflater(), bytearray()
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
+    del packed.CRC  # or it would be checked against the packed bytes
+    with archive.open(packed) as file:
+        while len(data) <= info.file_size and (piece := file.read(2048)):
+            data += inflater.inflate(piece)
+    if (len(data), zlib.crc32(data)) != (info.file_size, info.CRC):
+        raise ValueError("its checksum is wrong")
+    return bytes(data)
+
+
 def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
     if info.flag_bits & 1:
         raise ImageError("The file is encrypted. Send an archive with no password.")
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others know no limit
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, DEFLATE64):
+        # The others can unpack to any size in one step.
         raise ImageError("The archive packs this file in an unusual way. Use plain Deflate.")
     try:
+        if info.compress_type == DEFLATE64:
+            return read_deflate64(archive, info)
         with archive.open(info) as file:
             return file.read(info.file_size + 1)
     except Exception as error:  # damage shows as almost any exception
@@ -94,28 +94,3 @@ def list_members(parts: list[Part], limits: JobLimits) -> list[Member]:
             f"The upload unpacks to over {MOST_GROWTH} times its size. Send it less compressed."
         )
     return members
-
-
-def store_packs(members: list[Member], storage: Storage, prefix: str, limits: Limits) -> list[Pack]:
-    """A file that plainly cannot be translated is not stored: its entry has the cause."""
-    packs, content = list[Pack](), bytearray()
-
-    def flush() -> None:
-        if content:
-            storage.put(packs[-1].key, bytes(content))
-            content.clear()
-
-    for member in members:
-        if not packs or len(packs[-1].entries) >= PACK_FILES or len(content) >= PACK_BYTES:
-            flush()
-            packs.append(Pack(f"{prefix}/{len(packs)}"))
-        try:
-            limits.check_bytes(member.size)
-            identify(data := member.read())
-        except ImageError as error:
-            packs[-1].entries.append(Entry(member.name, 0, 0, str(error)))
-        else:
-            packs[-1].entries.append(Entry(member.name, len(content), len(data), None))
-            content += data
-    flush()
-    return packs
