@@ -30,7 +30,7 @@ def curate(
 
     # Folders such as "winter" are loose: many of their pictures could have been taken in summer.
     # A generator asked to match them all changes little, so it is shown the more telling ones.
-    scores = likeness(ours, theirs) + 2 * likeness(our_colours, their_colours)
+    scores = likeness(ours, theirs) + 0.7 * likeness(our_colours, their_colours)
     best = scores[: len(target)].topk(max(FEWEST, round(KEPT * len(target)))).indices
     hardest = scores[len(target) :].topk(round(KEPT * len(compared)), largest=False).indices
     return (

@@ -94,8 +94,6 @@ class EditObjective(Objective):
             terms = {
                 "detail": 0.15 * ramp * invented_detail(source, fake),
                 "palette": 2 * palette_distance(fake, target),
-                # What both domains have, such as lakes and clouds, is to stay as it is.
-                "identity": 5 * ramp * (generator(target[:2]) - target[:2]).abs().mean(),
             }
         return terms | {
             "adversarial": 0.4 * adversarial,
