@@ -87,7 +87,7 @@ class EditObjective(Objective):
         ramp = 1.0 if self.recipe.start_from else min(1.0, step / 500)
         if self.masks:
             terms = {
-                "scenery": 5 * ramp * ((fake - source).abs() * (1 - mask)).mean(),
+                "scenery": 10 * ramp * ((fake - source).abs() * (1 - mask)).mean(),
                 "shading": 0.4 * ramp * lost_shading(source, fake, mask),
             }
         else:
