@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -59,32 +59,29 @@ class Folder:
 class Bucket:
     """Credentials, region and endpoint come from the usual AWS_* variables."""
 
+    @blaming("bucket", Exception)
     def __init__(self, url: str) -> None:
         from obstore.store import S3Store
 
-        with self._guard():
-            self._store = S3Store.from_url(
-                url,
-                client_options={"allow_http": True, "timeout": "300s"},
-                retry_config={"max_retries": 4},
-            )
+        self._store = S3Store.from_url(
+            url,
+            client_options={"allow_http": True, "timeout": "300s"},
+            retry_config={"max_retries": 4},
+        )
 
-    def _guard(self) -> AbstractContextManager[None]:
-        return blaming("bucket", Exception)
-
+    @blaming("bucket", Exception)
     def put(self, key: str, data: bytes) -> None:
-        with self._guard():
-            self._store.put(key, data, use_multipart=False)
+        self._store.put(key, data, use_multipart=False)
 
+    @blaming("bucket", Exception)
     def get(self, key: str) -> bytes:
-        with self._guard():
-            return bytes(self._store.get(key).bytes())
+        return bytes(self._store.get(key).bytes())
 
+    @blaming("bucket", Exception)
     def delete(self, prefix: str) -> None:
-        with self._guard():
-            for page in self._store.list(prefix, chunk_size=1000):
-                self._store.delete([entry["path"] for entry in page])
+        for page in self._store.list(prefix, chunk_size=1000):
+            self._store.delete([entry["path"] for entry in page])
 
+    @blaming("bucket", Exception)
     def check(self) -> None:
-        with self._guard():
-            self._store.list("nothing").collect()
+        self._store.list("nothing").collect()

@@ -121,8 +121,9 @@ async def receive(request: Request, settings: Settings, folder: Path) -> AsyncIt
     with blaming("storage"):
         spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
     try:
-        upload = Upload(spool, form_boundary(request) or b"-", limits)
-        if form_boundary(request):
+        boundary = form_boundary(request)
+        upload = Upload(spool, boundary or b"-", limits)
+        if boundary:
             async for chunk in body_chunks(request, timeout, limits.check_bytes):
                 await run_in_threadpool(upload.feed, chunk)
             if not upload.complete:

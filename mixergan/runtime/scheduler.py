@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
 from mixergan.runtime import count_gpus
+from mixergan.runtime.batching import SIZES
 from mixergan.settings import Settings
 
 Item = TypeVar("Item")
@@ -68,7 +69,7 @@ class Scheduler:
     @classmethod
     def of(cls, settings: Settings) -> "Scheduler":
         # Threads that wait for a GPU are what its batches are made of, so it needs more.
-        waiting = 16 * count_gpus(settings.device)
+        waiting = SIZES[-1] * count_gpus(settings.device)
         return cls(settings.cores + waiting, settings.megapixels_in_flight * 1e6)
 
     def submit(
