@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.problems import problem_for
 from mixergan.errors import Busy
+
+from .problems import problem_for
 
 REFUSALS_A_SECOND = 200
 LONGEST_PAUSE = 0.9  # seconds

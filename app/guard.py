@@ -10,9 +10,10 @@ from fastapi import Response
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.problems import problem, problem_for
 from mixergan.errors import OptionError, Unauthorized
 from mixergan.settings import Settings
+
+from .problems import problem, problem_for
 
 PUBLIC = re.compile(r"/(healthz|readyz|docs|openapi\.json|(static|swagger)/.*)?")
 

@@ -12,8 +12,9 @@ from datetime import UTC, datetime
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app import metrics
 from mixergan.settings import Settings
+
+from . import metrics
 
 log = logging.getLogger("app.requests")
 

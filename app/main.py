@@ -8,14 +8,15 @@ from functools import cache, partial
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
-from app import openapi, problems
-from app.admission import Shedding
-from app.guard import Guard
-from app.logs import RequestLog
-from app.routes import health, jobs, models, pages, translate
-from app.service import Service
 from mixergan import __version__
 from mixergan.settings import Settings, load_settings
+
+from . import openapi, problems
+from .admission import Shedding
+from .guard import Guard
+from .logs import RequestLog
+from .routes import health, jobs, models, pages, translate
+from .service import Service
 
 EXPOSED = ["Server-Timing", "X-Model-Revision", "X-Request-ID", "Retry-After", "Location", "Link"]
 

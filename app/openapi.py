@@ -6,9 +6,10 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 
-from app.guard import PUBLIC
-from app.problems import MEDIA_TYPE, Problem
 from mixergan.settings import Settings
+
+from .guard import PUBLIC
+from .problems import MEDIA_TYPE, Problem
 
 FILE = {"type": "string", "format": "binary"}
 MODEL = {"type": "string", "examples": ["horse2zebra"]}

@@ -15,10 +15,11 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app import logs, metrics, process
-from app.guard import check_exposure
-from app.main import create_app
 from mixergan.settings import Settings, load_settings
+
+from . import logs, metrics, process
+from .guard import check_exposure
+from .main import create_app
 
 H2C = re.compile(rb"\r\nupgrade: *h2c\b", re.IGNORECASE)
 GRACE_SECONDS = 60  # for requests in flight, after SIGTERM
@@ -94,7 +95,7 @@ def serve(settings: Settings) -> None:
         for name in ("host", "device", "workers"):
             os.environ[f"MIXERGAN_{name.upper()}"] = str(getattr(settings, name))
         run(
-            "app.server:create_logged_app",
+            f"{__name__}:create_logged_app",
             factory=True,
             workers=settings.workers,
             timeout_worker_healthcheck=GRACE_SECONDS,

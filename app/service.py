@@ -7,15 +7,16 @@ from functools import partial
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from app import metrics
-from app.admission import ByteBudget, Queue
-from app.jobs import JobHost
 from mixergan.imaging import open_source
 from mixergan.options import Options
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
 from mixergan.translator import Translation, Translator
 from mixergan.zoo.pool import ModelPool
+
+from . import metrics
+from .admission import ByteBudget, Queue
+from .jobs import JobHost
 
 QUICK_HEADER = 2**17  # bytes: a file this small is opened sooner than a thread is woken
 

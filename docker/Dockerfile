@@ -15,17 +15,17 @@ CMD ["serve"]
 
 # CUDA's libraries come as wheels, and its driver from the host.
 FROM base AS cuda
-RUN --mount=target=/source pip install "/source[gpu]"
+RUN --mount=target=/source,rw pip install "/source[gpu]"
 ENV MIXERGAN_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000
 
 FROM base AS train
-RUN --mount=target=/source pip install "/source[train]"
+RUN --mount=target=/source,rw pip install "/source[train]"
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 HEALTHCHECK NONE
 USER 1000
 CMD ["train", "--help"]
 
 FROM base AS cpu
-RUN --mount=target=/source pip install /source
+RUN --mount=target=/source,rw pip install /source
 USER 1000

@@ -21,7 +21,7 @@ from PIL import Image
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 HORSE = ROOT / "samples" / "horse.jpg"
-MIXERGAN = [sys.executable, "-m", "app.cli"]
+MIXERGAN = [sys.executable, "-m", "mixergan"]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data is absent")
 
@@ -78,7 +78,11 @@ def run(*arguments, **environment):
 
 def patched(code):
     """The command line, in a process that has first run `code`."""
-    return [sys.executable, "-c", f"{code}\nimport app.cli\nraise SystemExit(app.cli.main())"]
+    return [
+        sys.executable,
+        "-c",
+        f"{code}\nimport mixergan.app.cli\nraise SystemExit(mixergan.app.cli.main())",
+    ]
 
 
 def assert_problem(response, status, words):

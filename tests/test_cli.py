@@ -2,9 +2,9 @@ import subprocess
 import sys
 
 import pytest
+from mixergan.app.cli import main
 from PIL import Image
 
-from app.cli import main
 from tests.support import HORSE, copy_bundle, free_port, horse, run, serving
 
 
@@ -127,6 +127,6 @@ def test_a_wrong_setting_stops_the_start(name, value, words):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, app.cli; app.cli.build_parser(); print(*sys.modules)"
+    code = "import sys, mixergan.app.cli; mixergan.app.cli.build_parser(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "torch", "pydantic", "fastapi", "PIL"} & set(modules)

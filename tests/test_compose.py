@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 
-from app.cli import build_parser
+from mixergan.app.cli import build_parser
+
 from tests.support import ROOT, needs
 
 pytestmark = needs("docker-compose")

@@ -5,11 +5,12 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from app.cli import serving, training, zoo
 from mixergan import __version__
 from mixergan.errors import MixerGANError
 
-TRAIN_EXTRA = {"torch", "timm", "onnx", "onnxscript", "safetensors", "tensorboard"}
+from . import serving, training, zoo
+
+TRAIN_EXTRA = {"torch", "timm", "onnx", "onnxscript", "safetensors", "tensorboard", "transformers"}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -26,8 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(arguments)
     logging.basicConfig(format="%(message)s")
-    for package in ("mixergan", "app"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    logging.getLogger("mixergan").setLevel(logging.INFO)
     try:
         return args.run(args) or 0
     except KeyboardInterrupt:

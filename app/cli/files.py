@@ -10,8 +10,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from app.cli.backends import Backend
-from app.cli.ledger import Ledger
 from mixergan.errors import ImageError, OptionError
 from mixergan.files import list_inputs, write_atomically
 from mixergan.imaging.source import identify
@@ -19,6 +17,9 @@ from mixergan.naming import PICTURE_SUFFIXES, SUFFIXES, Format, Names, is_housek
 from mixergan.options import Options
 from mixergan.runtime.scheduler import in_order
 from mixergan.settings import Settings
+
+from .backends import Backend
+from .ledger import Ledger
 
 
 @dataclass

@@ -5,7 +5,7 @@ from argparse import BooleanOptionalAction, Namespace
 from contextlib import closing
 from pathlib import Path
 
-from app.cli.arguments import MODEL_HELP, Commands, add_command, add_device
+from .arguments import MODEL_HELP, Commands, add_command, add_device
 
 
 def add_commands(commands: Commands) -> None:
@@ -34,8 +34,9 @@ def add_commands(commands: Commands) -> None:
 
 def serve(args: Namespace) -> None:
     """Serve the zoo over HTTP, and run batch jobs."""
-    from app import server
     from mixergan.settings import check_spelling, load_settings
+
+    from .. import server
 
     check_spelling()
     flags = "host", "port", "device", "workers", "allow_anonymous"
@@ -44,8 +45,9 @@ def serve(args: Namespace) -> None:
 
 def worker(args: Namespace) -> None:
     """Run batch jobs beside a server, or on another machine."""
-    from app.jobs.standalone import work
     from mixergan.settings import check_spelling, load_settings
+
+    from ..jobs.standalone import work
 
     check_spelling()
     work(load_settings(device=args.device, run_jobs=True, workers=1))
@@ -53,11 +55,12 @@ def worker(args: Namespace) -> None:
 
 def translate(args: Namespace) -> int:
     """Translate files or folders. What an earlier run has done is skipped."""
-    from app.cli.backends import Backend, Local, Remote
-    from app.cli.files import translate_paths
     from mixergan.errors import validated
     from mixergan.options import Options
     from mixergan.settings import load_settings
+
+    from .backends import Backend, Local, Remote
+    from .files import translate_paths
 
     options = validated(Options, **{name: getattr(args, name) for name in Options.model_fields})
     settings = load_settings(device=args.device, workers=1)

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from app.cli.arguments import MODEL_HELP, Commands, add_command, add_device
+from .arguments import MODEL_HELP, Commands, add_command, add_device
 
 DIRECTIONS = ["AtoB", "BtoA"]
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from app.cli.arguments import Commands, add_command
+from .arguments import Commands, add_command
 
 
 def add_commands(commands: Commands) -> None:

@@ -11,8 +11,8 @@ from mixergan.settings import Settings
 from mixergan.zoo.pool import ModelPool
 
 if TYPE_CHECKING:
-    from app.jobs.store import JobStore
-    from app.jobs.worker import Worker
+    from .store import JobStore
+    from .worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +31,14 @@ class JobHost:
         self._lock, self._closed = threading.Lock(), threading.Event()
 
     def open(self) -> "JobStore":
-        from app.jobs.store import JobStore
+        from .store import JobStore
 
         with self._lock:
             if not self._store:
                 store = JobStore(self._settings, self.folder)
                 store.storage.check()
                 if self._settings.run_jobs and not self._closed.is_set():
-                    from app.jobs.worker import Worker
+                    from .worker import Worker
 
                     self._worker = Worker(store, self._settings, self._scheduler, self._pool)
                 self._store = store

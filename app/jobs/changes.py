@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.jobs.tables import ACTIVE, chunks, jobs, litter
+from .tables import ACTIVE, chunks, jobs, litter
 
 
 def lock_job(connection: sa.Connection, job: str) -> sa.Row[Any] | None:

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError, ProgrammingError, TimeoutError
 
-from app.jobs.faults import blaming
-from app.jobs.tables import FORMAT_VERSION, metadata, versions
 from mixergan.errors import StorageError
+
+from .faults import blaming
+from .tables import FORMAT_VERSION, metadata, versions
 
 FAULTS = OperationalError, ProgrammingError, TimeoutError
 

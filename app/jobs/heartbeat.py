@@ -3,9 +3,10 @@
 import time
 from contextlib import suppress
 
-from app.jobs.database import Database
-from app.jobs.tables import workers
 from mixergan.errors import StorageError
+
+from .database import Database
+from .tables import workers
 
 
 class Heartbeat:

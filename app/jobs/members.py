@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from inflate64 import Inflater
 
-from app.jobs.limits import JobLimits
-from app.jobs.upload import Part
 from mixergan.errors import ImageError, JobTooLarge
 from mixergan.naming import is_housekeeping, safe_path
+
+from .limits import JobLimits
+from .upload import Part
 
 MOST_GROWTH, ANY_GROWTH_BELOW = 200, 2**28  # no archive of photos unpacks to 200 times its size
 DEFLATE64 = 9  # what Windows Explorer packs large archives with

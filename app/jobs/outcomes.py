@@ -5,12 +5,13 @@ import uuid
 from concurrent.futures import CancelledError, Future
 from typing import Any
 
-from app.jobs.packs import PACK_BYTES
-from app.jobs.progress import Progress
-from app.jobs.store import JobStore
 from mixergan.errors import BundleError, DeviceError, MixerGANError
 from mixergan.options import Options
 from mixergan.translator import Translation
+
+from .packs import PACK_BYTES
+from .progress import Progress
+from .store import JobStore
 
 MOST_TRIES = 2  # alone, after the crash that cast suspicion on its chunk
 SAVE_SECONDS = 1  # how stale a job's counts can be, and how much work a crash can lose

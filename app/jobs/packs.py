@@ -6,11 +6,12 @@ A pack is many pictures end to end, so that one write to the disk or bucket make
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from app.jobs.members import Member
-from app.jobs.storage import Storage
 from mixergan.errors import ImageError
 from mixergan.imaging import Limits
 from mixergan.imaging.source import identify
+
+from .members import Member
+from .storage import Storage
 
 PACK_FILES, PACK_BYTES = 128, 16 * 2**20
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.jobs.changes import advance, drop, end, lock_job
-from app.jobs.database import Database
-from app.jobs.tables import ACTIVE, PENDING, chunks, items, jobs
+from .changes import advance, drop, end, lock_job
+from .database import Database
+from .tables import ACTIVE, PENDING, chunks, items, jobs
 
 
 class Progress:

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from app.jobs.changes import advance, drop, end, lock_job
-from app.jobs.database import Database
-from app.jobs.info import Failure, JobInfo, JobSummary
-from app.jobs.limits import JobLimits
-from app.jobs.packs import Pack
-from app.jobs.tables import FAILED, chunks, items, jobs, litter, receipts
 from mixergan.errors import JobConflict, JobNotFound, OptionError
+
+from .changes import advance, drop, end, lock_job
+from .database import Database
+from .info import Failure, JobInfo, JobSummary
+from .limits import JobLimits
+from .packs import Pack
+from .tables import FAILED, chunks, items, jobs, litter, receipts
 
 PAGE = 1000
 

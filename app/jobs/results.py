@@ -8,8 +8,9 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
-from app.jobs.store import JobStore
 from mixergan.naming import Names, with_format
+
+from .store import JobStore
 
 PIECE = 2**20
 

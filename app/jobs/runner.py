@@ -11,9 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from app.jobs.outcomes import MOST_TRIES, Outcomes, Unexplained
-from app.jobs.progress import Progress
-from app.jobs.store import JobStore, model_key
 from mixergan.errors import (
     ImageError,
     JobFailed,
@@ -27,6 +24,10 @@ from mixergan.settings import Settings
 from mixergan.translator import Translation, Translator
 from mixergan.zoo.bundle import MANIFEST, MODEL, Bundle
 from mixergan.zoo.pool import ModelPool
+
+from .outcomes import MOST_TRIES, Outcomes, Unexplained
+from .progress import Progress
+from .store import JobStore, model_key
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,12 @@ import os
 import signal
 import threading
 
-from app import logs
-from app.jobs import JobHost
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
 from mixergan.zoo.pool import ModelPool
+
+from .. import logs
+from . import JobHost
 
 log = logging.getLogger(__name__)
 

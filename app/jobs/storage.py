@@ -6,8 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from app.jobs.faults import blaming
 from mixergan.files import write_atomically
+
+from .faults import blaming
 
 
 class Storage(Protocol):

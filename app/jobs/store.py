@@ -10,18 +10,19 @@ from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 
-from app.jobs.database import Database
-from app.jobs.faults import blaming
-from app.jobs.info import Order
-from app.jobs.limits import JobLimits
-from app.jobs.members import list_members
-from app.jobs.packs import store_packs
-from app.jobs.records import Receipt, Records, check_open
-from app.jobs.storage import Bucket, Folder, Storage
-from app.jobs.upload import REMEDY, Upload
 from mixergan.errors import MixerGANError, OptionError, StorageError, StorageFull
 from mixergan.settings import Settings
 from mixergan.translator import Translator
+
+from .database import Database
+from .faults import blaming
+from .info import Order
+from .limits import JobLimits
+from .members import list_members
+from .packs import store_packs
+from .records import Receipt, Records, check_open
+from .storage import Bucket, Folder, Storage
+from .upload import REMEDY, Upload
 
 ABANDONED_AFTER = 24 * 3600  # seconds, for the files of an upload whose server died
 

@@ -15,11 +15,12 @@ from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from app.jobs.faults import blaming
-from app.jobs.limits import JobLimits
-from app.uploads import body_chunks, form_boundary
 from mixergan.errors import OptionError
 from mixergan.settings import Settings
+
+from ..uploads import body_chunks, form_boundary
+from .faults import blaming
+from .limits import JobLimits
 
 MOST_FIELD_BYTES = 2**12  # all fields together
 REMEDY = "Send a multipart form, with each picture or zip archive as a file in the field `files`."

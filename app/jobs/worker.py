@@ -11,15 +11,16 @@ import sqlalchemy as sa
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
 from filelock import FileLock
 
-from app.jobs.faults import blaming
-from app.jobs.heartbeat import Heartbeat
-from app.jobs.runner import CHUNKS_AT_ONCE, Runner
-from app.jobs.store import JobStore
-from app.jobs.tables import chunks, jobs, litter
 from mixergan.errors import StorageError
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
 from mixergan.zoo.pool import ModelPool
+
+from .faults import blaming
+from .heartbeat import Heartbeat
+from .runner import CHUNKS_AT_ONCE, Runner
+from .store import JobStore
+from .tables import chunks, jobs, litter
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,11 @@ from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from app.metrics import Report
-from app.openapi import problems
-from app.service import service_of
 from mixergan.errors import BundleError
+
+from ..metrics import Report
+from ..openapi import problems
+from ..service import service_of
 
 router = APIRouter(tags=["Health"])
 

@@ -5,16 +5,17 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from app import openapi
-from app.jobs.faults import disk_full
-from app.jobs.info import JobInfo, JobSummary, Order
-from app.jobs.upload import receive
-from app.openapi import problems
-from app.service import service_of
 from mixergan.errors import JobConflict, OptionError, validated
 
+from .. import openapi
+from ..jobs.faults import disk_full
+from ..jobs.info import JobInfo, JobSummary, Order
+from ..jobs.upload import receive
+from ..openapi import problems
+from ..service import service_of
+
 if TYPE_CHECKING:
-    from app.jobs.store import JobStore
+    from ..jobs.store import JobStore
 
 router = APIRouter(tags=["Jobs"])
 
@@ -127,7 +128,7 @@ def get_job(
 )
 def get_results(job: Job, request: Request, partial: bool = False) -> Response:
     """A zip of the results, under their inputs' names. With `partial`, of those done so far."""
-    from app.jobs.results import stream_zip
+    from ..jobs.results import stream_zip
 
     if not (job.finished or partial):
         raise JobConflict(

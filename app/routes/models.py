@@ -1,8 +1,9 @@
 from fastapi import APIRouter, Request
 
-from app.openapi import problems
-from app.service import service_of
 from mixergan.zoo.info import ModelInfo
+
+from ..openapi import problems
+from ..service import service_of
 
 router = APIRouter(tags=["Models"])
 

@@ -3,11 +3,12 @@ from functools import lru_cache
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
-from app import metrics, openapi
-from app.service import service_of
-from app.uploads import read_upload
 from mixergan.errors import validated
 from mixergan.options import Options
+
+from .. import metrics, openapi
+from ..service import service_of
+from ..uploads import read_upload
 
 router = APIRouter(tags=["Translate"])
 

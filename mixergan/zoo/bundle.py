@@ -82,6 +82,11 @@ class Bundle:
         except BundleError:
             return False
 
+    def read_files(self) -> dict[str, bytes]:
+        """A verified copy of the bundle, by file name. The manifest comes last."""
+        manifest = f"{self.manifest.model_dump_json(indent=2)}\n".encode()
+        return {CARD: self.read_card().encode(), MODEL: self.read_model(), MANIFEST: manifest}
+
     def read_model(self) -> bytes:
         try:
             model = (self.folder / MODEL).read_bytes()

@@ -29,18 +29,18 @@ Translator.run = run
 """
 
 SICK = """
-import itertools, app.jobs.runner
+import itertools, mixergan.app.jobs.runner
 from mixergan.translator import Translator
 def run(translator, source, options, run=Translator.run, calls=itertools.count()):
     if next(calls) == 1 or source.image.width == 13:
         raise MemoryError
     return run(translator, source, options)
-Translator.run, app.jobs.runner.RETRY_SECONDS = run, 0
+Translator.run, mixergan.app.jobs.runner.RETRY_SECONDS = run, 0
 """
 
 # While the file FULL exists, packs are written to a device that never has room.
 FULL = """
-import os, app.jobs.storage as storage
+import os, mixergan.app.jobs.storage as storage
 def write(path, data, write=storage.write_atomically):
     if os.path.exists(os.environ["FULL"]):
         os.write(os.open("/dev/full", os.O_WRONLY), data)

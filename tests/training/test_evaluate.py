@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import timm
 import torch
+from mixergan.app.cli import main
 from PIL import Image
 
-from app.cli import main
 from mixergan.errors import TrainingError
 from mixergan.training.inception import Inception
 from mixergan.training.metrics import fid, kid

@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from mixergan.app.cli import main
 
-from app.cli import main
 from mixergan import Translator
 from mixergan.errors import TrainingError
 from mixergan.nn import LiteGenerator

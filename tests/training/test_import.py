@@ -1,9 +1,9 @@
 import pytest
 import torch
+from mixergan.app.cli import main
 from PIL import Image
 from torch import nn
 
-from app.cli import main
 from mixergan import Translator
 from mixergan.errors import TrainingError
 from mixergan.training.importer import load_checkpoint

@@ -102,7 +102,7 @@ def test_two_processes_train_one_model(name, data, tmp_path):
     script = tmp_path / "worker.py"
     script.write_text(f"""
 import os, sys, torch
-from app.cli import main
+from mixergan.app.cli import main
 from mixergan.training.trainer import Trainer
 
 def advance(trainer, a, b, advance=Trainer.advance):

@@ -1,7 +1,0 @@
-"""For `torchrun -m app.cli train ...`."""
-
-import sys
-
-from app.cli import main
-
-sys.exit(main())
