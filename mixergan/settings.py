@@ -5,13 +5,13 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import cv2
+import loky
 import platformdirs
 from pydantic import BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from mixergan.errors import OptionError, validated
-from mixergan.imaging import Limits
+from mixergan.limits import Limits
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "int8", "bfloat16", "float16", "float32"]
@@ -64,8 +64,8 @@ class Settings(BaseSettings):
 
     @property
     def cores(self) -> int:
-        """Those of one process. OpenCV's count follows a container's quota and the affinity."""
-        return self.threads or max(1, cv2.getNumberOfCPUs() // self.workers)
+        """Those of one process. The count follows a container's quota and the affinity."""
+        return self.threads or max(1, loky.cpu_count() // self.workers)
 
     @property
     def limits(self) -> Limits:

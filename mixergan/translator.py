@@ -4,8 +4,10 @@ import io
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +28,7 @@ from mixergan.imaging.fit import Fit
 from mixergan.naming import Format
 from mixergan.options import Options
 from mixergan.runtime import open_engine
+from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Device, Settings, load_settings
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.registry import Registry
@@ -84,6 +87,18 @@ class Translator:
         """The translated file. Options: `format`, `quality`, `strength` and `max_side`."""
         chosen = validated(Options, **options)
         return self.run(open_source(image, self.limits), chosen)
+
+    def submit(
+        self, scheduler: Scheduler, data: bytes, options: Options, *, background: bool = False
+    ) -> Future[Translation]:
+        """`translate` on the scheduler's threads, once there is room for the picture.
+
+        The header is read in the calling thread, so a file that is no picture or is past a limit
+        raises here, and does not wait for a turn.
+        """
+        source = open_source(data, self.limits)
+        work = partial(self.run, source, options)
+        return scheduler.submit(work, source.pixel_count, background=background)
 
     def run(self, source: Source, options: Options) -> Translation:
         """`translate`, for a caller that has checked the input and the options."""

@@ -2,9 +2,8 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
-from mixergan.imaging import open_source
 from mixergan.naming import Format
 from mixergan.options import Options
 from mixergan.settings import Settings
@@ -45,10 +44,8 @@ class Local:
     def check_size(self, size: int) -> None:
         self._translator.limits.check_bytes(size)
 
-    def start(self, data: bytes, options: Options) -> Future[Result]:
-        source = open_source(data, self._translator.limits)
-        work = partial(self._translator.run, source, options)
-        return self._scheduler.submit(work, source.pixel_count)
+    def start(self, data: bytes, options: Options) -> Future[Any]:
+        return self._translator.submit(self._scheduler, data, options)
 
     def close(self) -> None:
         self._scheduler.close()

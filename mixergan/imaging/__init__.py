@@ -3,7 +3,8 @@
 from mixergan.imaging.decode import decode, read
 from mixergan.imaging.encode import choose_format, encode
 from mixergan.imaging.photo import Photo, Pixels, Shape, resize
-from mixergan.imaging.source import ImageInput, Limits, Source, open_source
+from mixergan.imaging.source import ImageInput, Source, open_source
+from mixergan.limits import Limits
 
 __all__ = [
     "ImageInput",

@@ -8,7 +8,8 @@ from PIL import ExifTags, Image, JpegImagePlugin
 
 from mixergan.imaging.colour import apply_profile, to_srgb
 from mixergan.imaging.photo import Photo, Pixels, Shape
-from mixergan.imaging.source import ImageInput, Limits, Source, blaming_the_file, open_source
+from mixergan.imaging.source import ImageInput, Source, blaming_the_file, open_source
+from mixergan.limits import Limits
 
 # libjpeg's words for data that ends early or makes no sense, which it then paints grey.
 JPEG_DAMAGE = ("premature end", "bad huffman code", "instead of rst")

@@ -10,7 +10,8 @@ from pathlib import Path
 import pi_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from mixergan.errors import ImageError, ImageTooLarge, MixerGANError, UnsupportedImage
+from mixergan.errors import ImageError, MixerGANError, UnsupportedImage
+from mixergan.limits import Limits
 
 Image.init()
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -19,37 +20,6 @@ FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP")
 SUPPORTED = "JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP"
 
 ImageInput = bytes | str | os.PathLike[str] | Image.Image
-
-
-@dataclass(frozen=True)
-class Limits:
-    megabytes: float = 64
-    megapixels: float = 100
-
-    def __post_init__(self) -> None:
-        # Pillow's own guard stays on, for what it allocates while it reads a header. It must
-        # only not be stricter than we are.
-        if Image.MAX_IMAGE_PIXELS:
-            Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, round(self.megapixels * 1e6))
-
-    def too_many_pixels(self, size: str) -> ImageTooLarge:
-        return ImageTooLarge(
-            f"The picture is {size} over the limit of {self.megapixels:g} megapixels. "
-            "Send a smaller one, or raise MIXERGAN_MAX_MEGAPIXELS."
-        )
-
-    def check_bytes(self, count: int) -> None:
-        if count > self.megabytes * 2**20:
-            raise ImageTooLarge(
-                f"The file is over the limit of {self.megabytes:g} MB. "
-                "Send a smaller one, or raise MIXERGAN_MAX_MEGABYTES."
-            )
-
-    def check_pixels(self, width: int, height: int) -> None:
-        if not width * height:
-            raise ImageError("The picture has no pixels.")
-        if width * height > self.megapixels * 1e6:
-            raise self.too_many_pixels(f"{width}x{height},")
 
 
 @dataclass(frozen=True)
@@ -88,6 +58,10 @@ def identify(data: bytes) -> list[str]:
 
 
 def open_source(image: ImageInput, limits: Limits) -> Source:
+    # Pillow's own guard stays on, for what it allocates while it reads a header. It must only not
+    # be stricter than we are.
+    if Image.MAX_IMAGE_PIXELS:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, round(limits.megapixels * 1e6))
     if isinstance(image, str | os.PathLike):
         limits.check_bytes(Path(image).stat().st_size)
         image = Path(image).read_bytes()
