@@ -26,8 +26,8 @@ from mixergan.runtime.cpu import CpuEngine
 from mixergan.runtime.cuda import CudaEngine, Graph, Session
 from mixergan.runtime.driver import visible_gpus
 from mixergan.settings import Settings
-from mixergan.training.onnx_weights import load_generator
-from mixergan.training.precision import psnr
+from mixergan.training.export.onnx_weights import load_generator
+from mixergan.training.export.precision import psnr
 from mixergan.zoo.manifest import LEAST_PSNR
 from mixergan.zoo.registry import Registry
 

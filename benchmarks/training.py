@@ -7,7 +7,7 @@ import torch
 
 from benchmarks import plain_cyclegan
 from benchmarks.timing import header, milliseconds, row
-from mixergan.training.domain import Domain
+from mixergan.training.data.domain import Domain
 from mixergan.training.hardware import claim_hardware
 from mixergan.training.objectives.cycle import CycleObjective
 from mixergan.training.recipe import make_recipe

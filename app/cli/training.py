@@ -81,7 +81,7 @@ def train(args: Namespace) -> None:
     """Train a model on two folders of pictures. The same command again resumes."""
     from mixergan.settings import load_settings
     from mixergan.training import loop
-    from mixergan.training.domain import find_domains
+    from mixergan.training.data.domain import find_domains
     from mixergan.training.recipe import make_recipe
     from mixergan.zoo.registry import Registry
 
@@ -115,7 +115,7 @@ def destination(args: Namespace) -> Path:
 
 def export(args: Namespace) -> None:
     """Turn a run into a model in your zoo, ready to serve."""
-    from mixergan.training.export import export_run
+    from mixergan.training.export.bundles import export_run
     from mixergan.training.run import Run
 
     choice = {"direction": args.direction, "checkpoint": args.checkpoint}
@@ -124,7 +124,7 @@ def export(args: Namespace) -> None:
 
 def import_(args: Namespace) -> None:
     """Turn a pytorch-CycleGAN-and-pix2pix generator into a model in your zoo."""
-    from mixergan.training.importer import import_checkpoint
+    from mixergan.training.export.importer import import_checkpoint
 
     print(import_checkpoint(args.checkpoint, destination(args)).folder)
 
@@ -134,9 +134,9 @@ def evaluate(args: Namespace) -> None:
     from mixergan import Translator
     from mixergan.imaging import Limits, read
     from mixergan.settings import load_settings
-    from mixergan.training import evaluate as scoring
-    from mixergan.training.domain import find_domains
+    from mixergan.training.data.domain import find_domains
     from mixergan.training.hardware import choose_device
+    from mixergan.training.scoring import evaluate as scoring
 
     settings = load_settings(device=args.device)
     source, target = find_domains(args.data, "test")
@@ -163,6 +163,6 @@ def evaluate(args: Namespace) -> None:
 
 def mixing_tables(args: Namespace) -> None:
     """Reproduce the paper's tables of token mixing against self-attention."""
-    from mixergan.training.mixing_tables import tables
+    from mixergan.training.scoring.mixing_tables import tables
 
     print(tables())

@@ -10,19 +10,19 @@ import torch
 from filelock import FileLock, Timeout
 
 from mixergan.errors import TrainingError
-from mixergan.training.curation import curate
-from mixergan.training.domain import Domain
+from mixergan.training.data.curation import curate
+from mixergan.training.data.domain import Domain
+from mixergan.training.data.probe import prepare_masks
+from mixergan.training.export.onnx_weights import load_generator
 from mixergan.training.hardware import Hardware, claim_hardware
-from mixergan.training.masks import prepare_masks
 from mixergan.training.monitor import Monitor
 from mixergan.training.objectives.base import Objective
 from mixergan.training.objectives.cycle import CycleObjective
 from mixergan.training.objectives.edit import EditObjective
-from mixergan.training.onnx_weights import load_generator
 from mixergan.training.recipe import Recipe
 from mixergan.training.run import Description, Run
+from mixergan.training.scoring.validation import Validator
 from mixergan.training.trainer import Trainer
-from mixergan.training.validation import Validator
 from mixergan.zoo.bundle import Bundle
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from torch import Tensor
 from mixergan.errors import TrainingError, explain
 from mixergan.files import write_atomically
 from mixergan.imaging import Pixels
-from mixergan.training.domain import Domain
+from mixergan.training.data.domain import Domain
 from mixergan.training.recipe import Direction, Recipe
 
 FORMAT_VERSION = 1

@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mixergan.errors import TrainingError
-from mixergan.training.domain import Domain
+from mixergan.training.data.domain import Domain
 from mixergan.training.hardware import Hardware
 from mixergan.training.objectives.base import Objective
 

@@ -6,11 +6,11 @@ import torch
 from PIL import Image
 
 from mixergan.errors import TrainingError
-from mixergan.training.augment import tile
-from mixergan.training.batches import draw
-from mixergan.training.curation import likeness, nearest
-from mixergan.training.domain import Domain, find_domains
-from mixergan.training.masks import snap_to_edges
+from mixergan.training.data.augment import tile
+from mixergan.training.data.batches import draw
+from mixergan.training.data.curation import likeness, nearest
+from mixergan.training.data.domain import Domain, find_domains
+from mixergan.training.data.probe import snap_to_edges
 from tests.support import horse
 
 

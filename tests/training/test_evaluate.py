@@ -8,8 +8,8 @@ from mixergan.app.cli import main
 from PIL import Image
 
 from mixergan.errors import TrainingError
-from mixergan.training.inception import Inception
-from mixergan.training.metrics import fid, kid
+from mixergan.training.scoring.inception import Inception
+from mixergan.training.scoring.metrics import fid, kid
 from mixergan.zoo.bundle import Bundle
 from tests.support import SHARED, copy_bundle, horse, needs_shared
 

@@ -10,8 +10,8 @@ from mixergan.app.cli import main
 from mixergan import Translator
 from mixergan.errors import TrainingError
 from mixergan.nn import LiteGenerator
-from mixergan.training import export
-from mixergan.training.onnx_weights import OnBytes, load_generator
+from mixergan.training.export import bundles as export
+from mixergan.training.export.onnx_weights import OnBytes, load_generator
 from mixergan.training.run import Run
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import Architecture

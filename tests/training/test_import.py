@@ -6,7 +6,7 @@ from torch import nn
 
 from mixergan import Translator
 from mixergan.errors import TrainingError
-from mixergan.training.importer import load_checkpoint
+from mixergan.training.export.importer import load_checkpoint
 from tests.support import SHARED, difference, needs_shared
 
 

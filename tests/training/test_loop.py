@@ -57,7 +57,7 @@ train((data / "trainA", data / "trainB"), Path({str(tmp_path / "killed")!r}), re
 
 
 def test_a_run_records_itself_and_guards_its_identity(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("mixergan.training.validation.FEWEST_TO_JUDGE", 2)
+    monkeypatch.setattr("mixergan.training.scoring.validation.FEWEST_TO_JUDGE", 2)
     Run(tmp_path).save_weights("best", "BtoA", {}, distance=-1e9)  # from a start that was dropped
     run = start(data, tmp_path, steps=22)
     stats = [json.loads(line) for line in (tmp_path / "stats.jsonl").read_text().splitlines()]

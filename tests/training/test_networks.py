@@ -5,8 +5,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from mixergan.nn import LiteGenerator, PaperGenerator, ResnetGenerator
 from mixergan.nn.discriminators import PatchGAN
 from mixergan.nn.minibatch import MinibatchDiscrimination, RegionalMinibatchDiscrimination
-from mixergan.training.mixing_tables import tables
-from mixergan.training.muon import Muon
+from mixergan.training.objectives.muon import Muon
+from mixergan.training.scoring.mixing_tables import tables
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from mixergan.nn import build_generator
-from mixergan.training.domain import Domain
+from mixergan.training.data.domain import Domain
 from mixergan.training.recipe import Recipe
 
 

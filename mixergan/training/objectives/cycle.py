@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
 from mixergan.nn.discriminators import PatchGAN
-from mixergan.training.batches import draw
-from mixergan.training.domain import Domain
+from mixergan.training.data.batches import draw
+from mixergan.training.data.domain import Domain
 from mixergan.training.objectives.base import Objective, frozen
 from mixergan.training.recipe import Recipe
 

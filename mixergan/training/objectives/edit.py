@@ -8,7 +8,8 @@ from torch.optim import Adam, Optimizer
 
 from mixergan.nn.discriminators import FeatureDiscriminator
 from mixergan.nn.lite import LiteGenerator
-from mixergan.training.augment import (
+from mixergan.training.backbones import ResnetStages
+from mixergan.training.data.augment import (
     bleach,
     jitter_colour,
     paste_subjects,
@@ -16,12 +17,16 @@ from mixergan.training.augment import (
     subject_window,
     tile,
 )
-from mixergan.training.backbones import ResnetStages
-from mixergan.training.batches import draw
-from mixergan.training.domain import Domain
-from mixergan.training.losses import invented_detail, lost_shading, palette_distance, squared_error
-from mixergan.training.muon import Muon
+from mixergan.training.data.batches import draw
+from mixergan.training.data.domain import Domain
 from mixergan.training.objectives.base import Objective, frozen
+from mixergan.training.objectives.losses import (
+    invented_detail,
+    lost_shading,
+    palette_distance,
+    squared_error,
+)
+from mixergan.training.objectives.muon import Muon
 from mixergan.training.recipe import Recipe, working_shapes
 
 WINDOW = 0.625  # the share of a picture's side that the discriminator looks at

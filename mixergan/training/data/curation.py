@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mixergan.training.backbones import Dino, to_tensor
-from mixergan.training.domain import Domain
+from mixergan.training.data.domain import Domain
 from mixergan.training.hardware import Hardware
 
 DINO_SIZE = 140

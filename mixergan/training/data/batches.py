@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mixergan.imaging import Pixels
 from mixergan.training.backbones import to_tensor
-from mixergan.training.domain import Domain
+from mixergan.training.data.domain import Domain
 
 
 def crop(picture: Pixels, shape: tuple[int, int], random: np.random.Generator) -> Pixels:

@@ -17,9 +17,9 @@ from mixergan.imaging import Pixels, Shape
 from mixergan.runtime import int8
 from mixergan.runtime.cpu import CpuEngine, native_precisions
 from mixergan.training.backbones import to_tensor
-from mixergan.training.inception import Inception
-from mixergan.training.metrics import kid, pixel_change
-from mixergan.training.onnx_weights import OnBytes
+from mixergan.training.export.onnx_weights import OnBytes
+from mixergan.training.scoring.inception import Inception
+from mixergan.training.scoring.metrics import kid, pixel_change
 from mixergan.zoo.manifest import LEAST_PSNR
 
 Plan = dict[str, dict[str, Any]]

@@ -7,8 +7,8 @@ from torch import nn
 
 from mixergan.errors import TrainingError
 from mixergan.nn import build_generator
-from mixergan.training.checkpoints import State, read_checkpoint
-from mixergan.training.export import export
+from mixergan.training.export.bundles import export
+from mixergan.training.export.checkpoints import State, read_checkpoint
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import Architecture
 

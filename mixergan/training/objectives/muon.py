@@ -1,4 +1,8 @@
-"""Muon (Jordan et al., 2024) for convolutions, which `torch.optim.Muon` does not take."""
+"""The Muon optimiser (Jordan et al., 2024).
+
+`torch.optim.Muon` takes no convolutions. `timm.optim.Muon` does, but always computes in bfloat16,
+which is several times slower than float32 on processors that have to emulate it.
+"""
 
 import math
 from collections.abc import Iterable

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels, resize
 from mixergan.training.backbones import Dino, to_pixels, to_tensor
-from mixergan.training.domain import MOST_HELD_OUT, Domain
+from mixergan.training.data.domain import MOST_HELD_OUT, Domain
 from mixergan.training.hardware import Hardware
-from mixergan.training.metrics import kid, pixel_change
 from mixergan.training.recipe import Direction, Recipe
 from mixergan.training.run import Run
-from mixergan.training.sheets import write_sheet
+from mixergan.training.scoring.metrics import kid, pixel_change
+from mixergan.training.scoring.sheets import write_sheet
 
 LEAST_CHANGE = 0.5  # mean absolute, in 0 to 255
 FEWEST_TO_JUDGE = 16  # with fewer pictures the score is noise, and the later weights are kept

@@ -13,7 +13,7 @@ from torch import Tensor
 from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels
 from mixergan.training.backbones import INCEPTION, pretrained, to_tensor
-from mixergan.training.checkpoints import read_checkpoint
+from mixergan.training.export.checkpoints import read_checkpoint
 
 SIZE = 299
 

@@ -13,11 +13,11 @@ from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels, Shape, resize
 from mixergan.nn import build_generator
 from mixergan.runtime.cpu import core
-from mixergan.training.metrics import pixel_change
-from mixergan.training.onnx_weights import OnBytes, to_onnx
-from mixergan.training.precision import calibrate, measure_costs
+from mixergan.training.export.onnx_weights import OnBytes, to_onnx
+from mixergan.training.export.precision import calibrate, measure_costs
 from mixergan.training.recipe import Direction, working_shapes
 from mixergan.training.run import Checkpoint, Run
+from mixergan.training.scoring.metrics import pixel_change
 from mixergan.zoo.bundle import Bundle, read_card
 from mixergan.zoo.card import with_section
 from mixergan.zoo.manifest import Architecture, Manifest

@@ -19,7 +19,7 @@ from tqdm import tqdm
 
 from mixergan.imaging import Pixels
 from mixergan.training.backbones import Dino, to_tensor
-from mixergan.training.domain import Domain
+from mixergan.training.data.domain import Domain
 from mixergan.training.hardware import Hardware
 from mixergan.training.monitor import refresh_seconds
 from mixergan.training.recipe import Scope

@@ -14,10 +14,10 @@ from mixergan.files import walk
 from mixergan.imaging import Pixels
 from mixergan.settings import load_settings
 from mixergan.training.backbones import Dino
-from mixergan.training.domain import read_or_skip, report_count
-from mixergan.training.inception import Inception
-from mixergan.training.metrics import fid, kid, pixel_change, structure_change
-from mixergan.training.sheets import PAIRS, thumbnail, write_sheet
+from mixergan.training.data.domain import read_or_skip, report_count
+from mixergan.training.scoring.inception import Inception
+from mixergan.training.scoring.metrics import fid, kid, pixel_change, structure_change
+from mixergan.training.scoring.sheets import PAIRS, thumbnail, write_sheet
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.card import score_table, with_section
 

@@ -1,0 +1,1 @@
+"""Measuring models, during training and after it."""
