@@ -1,27 +1,14 @@
-"""The server's log: one line for each request or event, with the request's id."""
+"""The log of a server or worker: one line for each event, with the id of its request."""
 
 import json
 import logging
-import re
-import secrets
 import sys
-import time
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
 from mixergan.settings import Settings
 
-from . import metrics
-
-log = logging.getLogger("app.requests")
-
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-
-GIVEN_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
-PROBES = {"/healthz", "/readyz", "/metrics"}  # logged only when they fail
 
 
 class Formatter(logging.Formatter):
@@ -47,35 +34,6 @@ def configure(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(structured=structured))
     logging.basicConfig(handlers=[handler], force=True)
-    for package in ("mixergan", "app", "uvicorn"):
+    logging.captureWarnings(True)
+    for package in ("mixergan", "uvicorn"):
         logging.getLogger(package).setLevel(logging.INFO)
-
-
-class RequestLog:
-    """Gives each request an id, a line and a count. Query strings and headers are left out."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        given = Headers(scope=scope).get("x-request-id", "")
-        request_id.set(identity := given if GIVEN_ID.fullmatch(given) else secrets.token_hex(8))
-        status, start = 500, time.perf_counter()
-
-        async def noting(message: Message) -> None:
-            nonlocal status
-            if message["type"] == "http.response.start":
-                status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", identity.encode())]
-            await send(message)
-
-        try:
-            await self.app(scope, receive, noting)
-        finally:
-            seconds, route = time.perf_counter() - start, getattr(scope.get("route"), "path", "")
-            metrics.count_request(route, scope.get("model", ""), status, seconds)
-            if "shed" not in scope and (status >= 400 or route not in PROBES):
-                fields = {"method": scope["method"], "path": scope["path"], "status": status}
-                log.info("Request", extra={"fields": fields | {"ms": round(1000 * seconds, 1)}})

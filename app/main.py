@@ -1,7 +1,7 @@
 """The HTTP application."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache, partial
 
@@ -12,16 +12,18 @@ from mixergan import __version__
 from mixergan.settings import Settings, load_settings
 
 from . import openapi, problems
-from .admission import Shedding
-from .guard import Guard
-from .logs import RequestLog
+from .access import AccessControlMiddleware
+from .admission import LoadSheddingMiddleware
+from .request_log import RequestLogMiddleware
 from .routes import health, jobs, models, pages, translate
 from .service import Service
 
 EXPOSED = ["Server-Timing", "X-Model-Revision", "X-Request-ID", "Retry-After", "Location", "Link"]
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(
+    settings: Settings | None = None, *, on_shutdown: Callable[[], None] = lambda: None
+) -> FastAPI:
     settings = settings or load_settings()
     service = Service(settings)
     try:
@@ -32,8 +34,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         raise
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
+        yield {"byte_budget": service.byte_budget}  # for each HttpConnection
+        on_shutdown()
         await asyncio.to_thread(service.close)
 
     app = FastAPI(
@@ -51,8 +54,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(routes.router)
     pages.install(app)
 
-    app.add_middleware(Shedding, service.queue)  # the innermost comes first
-    app.add_middleware(Guard, settings)
+    app.add_middleware(LoadSheddingMiddleware, service.queue)  # the innermost comes first
+    app.add_middleware(AccessControlMiddleware, settings)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -61,5 +64,5 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             allow_headers=["*"],
             expose_headers=EXPOSED,
         )
-    app.add_middleware(RequestLog)
+    app.add_middleware(RequestLogMiddleware)
     return app

@@ -35,7 +35,7 @@ STAGE = prometheus.Histogram(
 
 @cache
 def series(metric: Any, *labels: object) -> Any:
-    """`labels` costs more than the observation. No label is ever a caller's own text."""
+    """Cached, as looking a series up costs more than adding to it. Labels come from fixed sets."""
     return metric.labels(*labels)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from mixergan.settings import Settings
 
-from .guard import PUBLIC
+from .access import PUBLIC
 from .problems import MEDIA_TYPE, Problem
 
 FILE = {"type": "string", "format": "binary"}
@@ -20,6 +20,7 @@ CAUSES = {
     404: "There is no such model or job.",
     408: "The upload stalled, or was too slow.",
     409: "The job is not in a state that allows this.",
+    410: "Stored results are missing or damaged.",
     413: "The upload is past a limit.",
     415: "The input is not a picture in a format that is read.",
     422: "The input is damaged, or an option is wrong.",
@@ -29,7 +30,7 @@ CAUSES = {
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """These, and the two that any guarded call can get."""
+    """These, and the two that any call that is not public can get."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {
         code: {"description": CAUSES[code], "content": content} for code in (401, 403, *statuses)

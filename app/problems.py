@@ -18,6 +18,7 @@ STATUSES: dict[type[Exception], tuple[int, dict[str, str]]] = {
     errors.ModelNotFound: (404, {}),
     errors.JobNotFound: (404, {}),
     errors.JobConflict: (409, {}),
+    errors.DataLost: (410, {}),
     errors.ImageTooLarge: (413, {}),
     errors.JobTooLarge: (413, {}),
     errors.UnsupportedImage: (415, {}),

@@ -1,21 +1,31 @@
 """Gets the bytes out of a request, within limits of size and time."""
 
 import asyncio
+import io
+import tempfile
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
-from python_multipart.exceptions import FormParserError
+from fastapi.concurrency import run_in_threadpool
 from python_multipart.multipart import parse_options_header
-from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
 
-from mixergan.errors import ImageError
-from mixergan.imaging import Limits
+from mixergan.errors import OptionError
 from mixergan.options import Options
+from mixergan.settings import Settings
+
+from .forms import MOST_TEXT_BYTES, Form
+from .jobs.faults import storage_errors
+from .jobs.limits import JobLimits
 
 FORM_OVERHEAD = 2**16  # bytes of boundaries and headers allowed on top of the file
-SLOWEST = 10_000  # bytes a second, on average, once the timeout has passed
+SLOWEST = 10_000  # bytes a second, on average, that a caller has to send or read
+
+PICTURE_REMEDY = "Send one picture as a file in the field `file`, or as the whole body."
+JOB_REMEDY = "Send a multipart form, with each picture or zip as a file in the field `files`."
 
 
 async def body_chunks(
@@ -44,32 +54,77 @@ def form_boundary(request: Request) -> bytes | None:
     return parameters.get(b"boundary") if kind.lower() == b"multipart/form-data" else None
 
 
-async def read_upload(
-    request: Request, limits: Limits, timeout: float, reserve: Callable[[int], None]
+def check_one_file(count: int) -> None:
+    if count > 1:
+        raise OptionError(f"The form has several files. {PICTURE_REMEDY}")
+
+
+async def read_picture(
+    request: Request, settings: Settings, reserve: Callable[[int], None]
 ) -> bytes:
-    """The body, or its `file` field if it is a form."""
-    is_form = form_boundary(request) is not None
-    allowance = FORM_OVERHEAD if is_form else 0
+    """The body, or its `file` field if it is a form. `reserve` is told of each chunk's size."""
+    boundary, limits = form_boundary(request), settings.limits
+    allowance = FORM_OVERHEAD if boundary else 0
 
     async def chunks() -> AsyncGenerator[bytes, None]:
         async for chunk in body_chunks(
-            request, timeout, lambda n: limits.check_bytes(n - allowance)
+            request, settings.upload_timeout, lambda count: limits.check_bytes(count - allowance)
         ):
             reserve(len(chunk))
             yield chunk
 
-    if not is_form:
+    if not boundary:
         return b"".join([chunk async for chunk in chunks()])
-    remedy = "Send one picture as a file in the field `file`, or as the whole body."
+    with io.BytesIO() as buffer:
+        form = Form(
+            buffer,
+            boundary,
+            file_fields={"file"},
+            check_file_count=check_one_file,
+            remedy=PICTURE_REMEDY,
+        )
+        async for chunk in chunks():
+            form.feed(chunk)
+        form.check_complete()
+        if not form.files:
+            raise OptionError(f"The form has no file. {PICTURE_REMEDY}")
+        if misplaced := form.fields.keys() & Options.model_fields:
+            raise OptionError(
+                f"Options go in the query string, not the form: {', '.join(misplaced)}."
+            )
+        return form.files[0].read()
+
+
+def check_short(count: int) -> None:
+    if count > MOST_TEXT_BYTES:
+        raise OptionError(f"The body is not a multipart form. {JOB_REMEDY}")
+
+
+@asynccontextmanager
+async def receive_job_form(
+    request: Request, settings: Settings, folder: Path
+) -> AsyncIterator[Form]:
+    """The form, whose files are in a temporary file in `folder` until the block ends."""
+    limits, timeout = JobLimits.of(settings), settings.upload_timeout
+    boundary = form_boundary(request)
+    with storage_errors("storage"):
+        buffer = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
     try:
-        form = await MultiPartParser(request.headers, chunks(), max_files=1).parse()
-    except (MultiPartException, FormParserError) as error:
-        raise ImageError(f"The form cannot be read: {str(error).rstrip('.')}. {remedy}") from None
-    try:
-        if not isinstance(file := form.get("file"), UploadFile):
-            raise ImageError(f"The form has no whole file named `file`. {remedy}")
-        if others := form.keys() & Options.model_fields:
-            raise ImageError(f"Options go in the query string, not the form: {', '.join(others)}.")
-        return await file.read()
+        form = Form(
+            buffer,
+            boundary or b"unused",
+            file_fields={"files"},
+            check_file_count=limits.check_files,
+            remedy=JOB_REMEDY,
+        )
+        if boundary:
+            async for chunk in body_chunks(request, timeout, limits.check_bytes):
+                await run_in_threadpool(storage_errors("storage")(form.feed), chunk)
+            form.check_complete()
+        else:  # clients send a form that has no files URL-encoded
+            text = b"".join([chunk async for chunk in body_chunks(request, timeout, check_short)])
+            form.fields = dict(parse_qsl(text.decode(errors="replace")))
+        yield form
     finally:
-        await form.close()
+        with suppress(OSError):  # on a full disk, closing fails as writing did
+            buffer.close()

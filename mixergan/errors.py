@@ -73,6 +73,10 @@ class StorageFull(StorageError):
     pass
 
 
+class DataLost(MixerGANError):
+    """A file that a job had stored is missing or damaged."""
+
+
 class ServerError(MixerGANError):
     """The server cannot be reached, or failed."""
 

@@ -1,3 +1,4 @@
+import select
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -109,10 +110,15 @@ def test_a_burst_beyond_the_pixel_budget_is_served_in_turn(client):
 
 
 def test_uploads_beyond_the_byte_budget_are_told_to_retry():
-    with serving(MIXERGAN_MEGABYTES_IN_FLIGHT="0.2") as client:
-        with start_upload(client, 300_000, bytes(200_000)):
-            wait_until(lambda: client.post(URL, content=PHOTO).status_code == 503)
-            assert client.post(URL, content=PHOTO).headers["retry-after"] == "1"
+    with serving(MIXERGAN_MEGABYTES_IN_FLIGHT="0.2", MIXERGAN_UPLOAD_TIMEOUT=300) as client:
+        # Either fits alone and both do not, so whichever the server reads second is refused.
+        with (
+            start_upload(client, 300_000, bytes(150_000)) as first,
+            start_upload(client, 300_000, bytes(150_000)) as second,
+        ):
+            (refused,), _, _ = select.select([first, second], [], [], 120)
+            head = refused.recv(1000)
+        assert head.startswith(b"HTTP/1.1 503") and b"retry-after: 1\r\n" in head
         wait_until(lambda: client.post(URL, content=PHOTO).is_success)
 
 

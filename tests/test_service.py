@@ -1,10 +1,15 @@
 """A server under strain. Its engine stands still for as long as a file exists."""
 
 import json
+import os
+import re
 import signal
+import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
+import httpx2
 import pytest
 
 from tests.support import (
@@ -95,6 +100,83 @@ def test_slow_callers_are_cut_off():
         for length in (10**6, 10**12):  # a trickle that was accepted, and one that was refused
             with start_upload(client, length) as trickling, pytest.raises(ConnectionError):
                 wait_until(lambda: not trickling.send(b"x"), 20)
+
+
+LARGE_ANSWERS = """
+import dataclasses
+from mixergan.translator import Translator
+def run(*arguments, run=Translator.run):
+    return dataclasses.replace(run(*arguments), data=bytes(2**25))
+Translator.run = run
+"""
+
+
+def leave_unread(client):
+    """A connection whose answer has begun to arrive, and is far larger than the socket holds."""
+    connection = start_upload(client, len(PHOTO), PHOTO)
+    assert connection.recv(12) == b"HTTP/1.1 200"
+    return connection
+
+
+def test_unread_answers_count_against_the_byte_budget():
+    settings = {"MIXERGAN_MEGABYTES_IN_FLIGHT": 40, "MIXERGAN_UPLOAD_TIMEOUT": 300}
+    with serving(patched(LARGE_ANSWERS), **settings) as client:
+        with leave_unread(client), leave_unread(client):
+            wait_until(lambda: client.post(URL, content=PHOTO).status_code == 503)
+        wait_until(lambda: client.post(URL, content=PHOTO).is_success)
+
+
+def test_a_caller_that_does_not_read_is_cut_off():
+    settings = {"MIXERGAN_MEGABYTES_IN_FLIGHT": 1, "MIXERGAN_UPLOAD_TIMEOUT": 2}
+    with serving(patched(LARGE_ANSWERS), **settings) as client, leave_unread(client) as unread:
+        wait_until(lambda: client.post(URL, content=PHOTO).is_success)  # its bytes were let go
+        received = 0
+        with suppress(ConnectionError):
+            while chunk := unread.recv(2**20):
+                received += len(chunk)
+    assert received < 2**25
+
+
+def test_sigterm_does_not_wait_for_a_caller_that_does_not_read():
+    command = patched(f"{LARGE_ANSWERS}\nimport mixergan.app.server as s\ns.GRACE_SECONDS = 999")
+    with serving(command, MIXERGAN_UPLOAD_TIMEOUT=999) as client, leave_unread(client):
+        client.process.terminate()
+        client.process.wait(120)
+
+
+def started_processes(log):
+    return [int(pid) for pid in re.findall(r"Started server process \[(\d+)\]", log.read_text())]
+
+
+def test_a_killed_child_leaves_the_metrics_and_a_killed_parent_leaves_the_port(tmp_path):
+    (tmp_path / "held.py").write_text(  # a file, so that spawned processes run it too
+        f"{HELD}\nif __name__ == '__main__':\n    import mixergan.__main__"
+    )
+    files = {"HOLD": tmp_path / "hold", "RUNS": tmp_path / "runs"}
+    files["HOLD"].touch()
+    command, log = [sys.executable, tmp_path / "held.py"], tmp_path / "log"
+
+    def port_is_free():
+        with suppress(OSError), socket.create_server(("127.0.0.1", client.base_url.port)):
+            return True
+
+    def depth():
+        with suppress(httpx2.TransportError):
+            return metric(client, "mixergan_queue_depth")
+
+    with (
+        log.open("w") as file,
+        serving(command, flags=["--workers=2"], log=file, **files) as client,
+    ):
+        wait_until(lambda: len(started_processes(log)) == 2)
+        with start_upload(client, len(PHOTO), PHOTO):
+            wait_until(lambda: depth() == 1)
+            for pid in started_processes(log):
+                os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: depth() == 0)
+        assert not port_is_free()
+        client.process.kill()
+        wait_until(port_is_free)
 
 
 def test_requests_are_logged_and_counted_across_workers(tmp_path):

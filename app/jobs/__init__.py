@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mixergan.errors import StorageError
+from mixergan.runtime.pool import ModelPool
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
-from mixergan.zoo.pool import ModelPool
+from mixergan.translator import Translator
 
 if TYPE_CHECKING:
     from .store import JobStore
@@ -23,7 +24,9 @@ RETRY_SECONDS = 10
 class JobHost:
     """A process's store of jobs and, unless `run_jobs` is off, its worker."""
 
-    def __init__(self, settings: Settings, scheduler: Scheduler, pool: ModelPool) -> None:
+    def __init__(
+        self, settings: Settings, scheduler: Scheduler, pool: ModelPool[Translator]
+    ) -> None:
         self._settings, self._scheduler, self._pool = settings, scheduler, pool
         self.folder = settings.home / FOLDER
         self._store: JobStore | None = None

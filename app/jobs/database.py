@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError, ProgrammingError, TimeoutError
 
 from mixergan.errors import StorageError
 
-from .faults import blaming
+from .faults import storage_errors
 from .tables import FORMAT_VERSION, metadata, versions
 
 FAULTS = OperationalError, ProgrammingError, TimeoutError
@@ -29,7 +29,7 @@ def sqlite_url(path: Path) -> sa.URL:
 class Database:
     def __init__(self, url: str | None, folder: Path) -> None:
         # Processes that start together take turns: neither step below is safe to do at once.
-        with blaming("database", OperationalError, ValueError), FileLock(folder / "lock"):
+        with storage_errors("database", OperationalError, ValueError), FileLock(folder / "lock"):
             if url:
                 address = self.queue_url = sa.make_url(url).set(drivername="postgresql+psycopg")
                 self._engine = sa.create_engine(
@@ -49,7 +49,7 @@ class Database:
     @contextmanager
     def begin(self) -> Iterator[sa.Connection]:
         """A transaction. To change a job, begin by updating its row: that locks it."""
-        with blaming("database", *FAULTS), self._engine.begin() as connection:
+        with storage_errors("database", *FAULTS), self._engine.begin() as connection:
             yield connection
 
 

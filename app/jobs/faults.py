@@ -14,7 +14,7 @@ def disk_full(place: str) -> StorageFull:
 
 
 @contextmanager
-def blaming(place: str, *kinds: type[Exception]) -> Iterator[None]:
+def storage_errors(place: str, *kinds: type[Exception]) -> Iterator[None]:
     kinds = (OSError, *kinds)
     try:
         yield

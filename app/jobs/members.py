@@ -12,8 +12,8 @@ from inflate64 import Inflater
 from mixergan.errors import ImageError, JobTooLarge
 from mixergan.naming import is_housekeeping, safe_path
 
+from ..forms import FormFile
 from .limits import JobLimits
-from .upload import Part
 
 MOST_GROWTH, ANY_GROWTH_BELOW = 200, 2**28  # no archive of photos unpacks to 200 times its size
 DEFLATE64 = 9  # what Windows Explorer packs large archives with
@@ -26,7 +26,7 @@ class Member(NamedTuple):
     read: Callable[[], bytes]
 
 
-def open_zip(part: Part) -> zipfile.ZipFile:
+def open_zip(part: FormFile) -> zipfile.ZipFile:
     """macOS writes names in UTF-8 without saying so, and Windows in its code page."""
     try:
         return zipfile.ZipFile(part, metadata_encoding="utf-8")
@@ -65,7 +65,7 @@ def refuse(cause: str) -> bytes:
     raise ImageError(cause)
 
 
-def members_of(part: Part) -> Iterator[Member]:
+def members_of(part: FormFile) -> Iterator[Member]:
     zipped = part.read(4) in ZIP_SIGNATURES
     part.seek(0)
     if not zipped:
@@ -81,7 +81,7 @@ def members_of(part: Part) -> Iterator[Member]:
             yield Member(info.filename, info.file_size, partial(read_member, archive, info))
 
 
-def list_members(parts: list[Part], limits: JobLimits) -> list[Member]:
+def list_members(parts: list[FormFile], limits: JobLimits) -> list[Member]:
     """Checks the limits on what archives declare, before anything is unpacked."""
     members: list[Member] = []
     for part in parts:

@@ -3,7 +3,6 @@
 import logging
 import tempfile
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
@@ -17,13 +16,12 @@ from mixergan.errors import (
     MixerGANError,
     StorageError,
 )
-from mixergan.imaging import open_source
 from mixergan.options import Options
+from mixergan.runtime.pool import ModelPool
 from mixergan.runtime.scheduler import Scheduler, in_order
 from mixergan.settings import Settings
 from mixergan.translator import Translation, Translator
 from mixergan.zoo.bundle import MANIFEST, MODEL, Bundle
-from mixergan.zoo.pool import ModelPool
 
 from .outcomes import MOST_TRIES, Outcomes, Unexplained
 from .progress import Progress
@@ -31,21 +29,18 @@ from .store import JobStore, model_key
 
 log = logging.getLogger(__name__)
 
-MOST_MODELS = 4
 CHUNKS_AT_ONCE = 4  # each of which can keep every core busy
 RETRY_SECONDS = 3
 
 
 class Runner:
     def __init__(
-        self, store: JobStore, settings: Settings, scheduler: Scheduler, pool: ModelPool
+        self, store: JobStore, settings: Settings, scheduler: Scheduler, pool: ModelPool[Translator]
     ) -> None:
         self._store, self._settings, self._scheduler, self._pool = store, settings, scheduler, pool
         self.stopping = threading.Event()
         self.in_hand: set[str] = set()
         self._places, self._door = threading.Semaphore(CHUNKS_AT_ONCE), threading.Lock()
-        self._models: OrderedDict[str, Translator] = OrderedDict()
-        self._loading = threading.Lock()
 
     def run(self, pack: str) -> None:
         """Whatever it leaves undone is queued again."""
@@ -106,16 +101,17 @@ class Runner:
         results = Outcomes(self._store, progress, options)
         if progress.job.status == "queued" and not results.save():
             return
-        translator, content = self._translator(progress.job), self._store.storage.get(pack)
+        stored = partial(self._stored_bundle, progress.job)
+        translator = self._pool.get_revision(progress.job.revision, stored).result()
+        content = self._store.storage.get(pack)
 
         def start(item: Any) -> Future[Translation]:
             if item.tries >= MOST_TRIES:
                 raise ImageError(
                     f"A worker crashed on this picture {item.tries + 1} times, so it was given up."
                 )
-            source = open_source(content[item.start : item.start + item.size], translator.limits)
-            work = partial(translator.run, source, options)
-            return self._scheduler.submit(work, source.pixel_count, background=True)
+            data = content[item.start : item.start + item.size]
+            return translator.submit(self._scheduler, data, options, background=True)
 
         def announced() -> Iterator[Any]:
             for item in progress.pending:
@@ -133,19 +129,12 @@ class Runner:
                     return
         results.save()
 
-    def _translator(self, job: Any) -> Translator:
-        """The revision that the job started with, from its own copy unless it is being served."""
-        if translator := self._pool.loaded(job.revision):
-            return translator
-        with self._loading:
-            if job.revision not in self._models:
-                with tempfile.TemporaryDirectory(dir=self._store.folder) as name:
-                    (Path(name) / MANIFEST).write_text(job.manifest, "utf-8")
-                    (Path(name) / MODEL).write_bytes(self._store.storage.get(model_key(job.id)))
-                    bundle = Bundle.open(Path(name), job.model)
-                    if not bundle.is_intact():
-                        raise JobFailed("The job's copy of its model does not match its sha256.")
-                    self._models[job.revision] = Translator(bundle, self._settings).warm_up()
-                if len(self._models) > MOST_MODELS:
-                    self._models.popitem(last=False)
-            return self._models[job.revision]
+    @contextmanager
+    def _stored_bundle(self, job: Any) -> Iterator[Bundle]:
+        with tempfile.TemporaryDirectory(dir=self._store.folder) as name:
+            (Path(name) / MANIFEST).write_text(job.manifest, "utf-8")
+            (Path(name) / MODEL).write_bytes(self._store.storage.get(model_key(job.id)))
+            bundle = Bundle.open(Path(name), job.model)
+            if not bundle.is_intact():
+                raise JobFailed("The job's copy of its model does not match its sha256.")
+            yield bundle

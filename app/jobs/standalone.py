@@ -5,11 +5,12 @@ import os
 import signal
 import threading
 
+from mixergan.runtime.pool import ModelPool
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
-from mixergan.zoo.pool import ModelPool
+from mixergan.translator import Translator
 
-from .. import logs
+from .. import logs, process
 from . import JobHost
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ def work(settings: Settings) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    scheduler, pool = Scheduler.of(settings), ModelPool(settings)
+    scheduler, pool = Scheduler.of(settings), ModelPool(settings, Translator)
     if settings.device == "cuda":
         pool.preload()  # a GPU that cannot run models is to stop the start
     host = JobHost(settings, scheduler, pool)
@@ -33,5 +34,6 @@ def work(settings: Settings) -> None:
         log.info("Waiting for jobs.")
         stop.wait()
     finally:
+        process.exit_soon()
         host.close()
         scheduler.close()

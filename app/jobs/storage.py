@@ -8,7 +8,7 @@ from typing import Protocol
 
 from mixergan.files import write_atomically
 
-from .faults import blaming
+from .faults import storage_errors
 
 
 class Storage(Protocol):
@@ -28,7 +28,7 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    @blaming("storage")
+    @storage_errors("storage")
     def put(self, key: str, data: bytes) -> None:
         path = self._root / key
         known = path.parent.exists()
@@ -43,16 +43,16 @@ class Folder:
                 finally:
                     os.close(descriptor)
 
-    @blaming("storage")
+    @storage_errors("storage")
     def get(self, key: str) -> bytes:
         return (self._root / key).read_bytes()
 
-    @blaming("storage")
+    @storage_errors("storage")
     def delete(self, prefix: str) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(self._root / prefix)
 
-    @blaming("storage")
+    @storage_errors("storage")
     def check(self) -> None:
         self._root.mkdir(exist_ok=True)
 
@@ -60,7 +60,7 @@ class Folder:
 class Bucket:
     """Credentials, region and endpoint come from the usual AWS_* variables."""
 
-    @blaming("bucket", Exception)
+    @storage_errors("bucket", Exception)
     def __init__(self, url: str) -> None:
         from obstore.store import S3Store
 
@@ -70,19 +70,19 @@ class Bucket:
             retry_config={"max_retries": 4},
         )
 
-    @blaming("bucket", Exception)
+    @storage_errors("bucket", Exception)
     def put(self, key: str, data: bytes) -> None:
         self._store.put(key, data, use_multipart=False)
 
-    @blaming("bucket", Exception)
+    @storage_errors("bucket", Exception)
     def get(self, key: str) -> bytes:
         return bytes(self._store.get(key).bytes())
 
-    @blaming("bucket", Exception)
+    @storage_errors("bucket", Exception)
     def delete(self, prefix: str) -> None:
         for page in self._store.list(prefix, chunk_size=1000):
             self._store.delete([entry["path"] for entry in page])
 
-    @blaming("bucket", Exception)
+    @storage_errors("bucket", Exception)
     def check(self) -> None:
         self._store.list("nothing").collect()

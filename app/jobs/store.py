@@ -14,15 +14,15 @@ from mixergan.errors import MixerGANError, OptionError, StorageError, StorageFul
 from mixergan.settings import Settings
 from mixergan.translator import Translator
 
+from ..forms import Form
 from .database import Database
-from .faults import blaming
+from .faults import storage_errors
 from .info import Order
 from .limits import JobLimits
 from .members import list_members
 from .packs import store_packs
 from .records import Receipt, Records, check_open
 from .storage import Bucket, Folder, Storage
-from .upload import REMEDY, Upload
 
 ABANDONED_AFTER = 24 * 3600  # seconds, for the files of an upload whose server died
 
@@ -35,9 +35,14 @@ def receipt_for(scope: str, key: str, digest: str) -> Receipt:
     return Receipt(hashlib.sha256(json.dumps([scope, key]).encode()).hexdigest(), digest)
 
 
+def digest_of(form: Form, context: object = None) -> str:
+    outline = json.dumps([context, [(file.name, file.size) for file in form.files]])
+    return hashlib.sha256(outline.encode() + form.content_hash.digest()).hexdigest()
+
+
 class JobStore:
     def __init__(self, settings: Settings, folder: Path) -> None:
-        with blaming("storage"):
+        with storage_errors("storage"):
             folder.mkdir(0o700, parents=True, exist_ok=True)
         self.folder = folder
         self.database = Database(settings.database_url, folder)
@@ -48,9 +53,9 @@ class JobStore:
         self._limits, self._picture_limits = JobLimits.of(settings), settings.limits
 
     def submit(
-        self, owner: str, order: Order, translator: Translator, upload: Upload, key: str | None
+        self, owner: str, order: Order, translator: Translator, upload: Form, key: str | None
     ) -> str:
-        receipt = receipt_for(owner, key, upload.digest(order.model_dump())) if key else None
+        receipt = receipt_for(owner, key, digest_of(upload, order.model_dump())) if key else None
         if job := self.records.redeem(receipt):
             return job
         job, bundle = uuid.uuid4().hex, translator.bundle
@@ -58,8 +63,8 @@ class JobStore:
         new |= {"revision": bundle.revision, "manifest": bundle.manifest.model_dump_json()}
         return self._take(job, upload, receipt, new, translator.model)
 
-    def add(self, job: str, owner: str, upload: Upload, key: str | None) -> None:
-        digest = upload.digest()
+    def add(self, job: str, owner: str, upload: Form, key: str | None) -> None:
+        digest = digest_of(upload)
         if not self.records.redeem(receipt := receipt_for(job, key or digest, digest)):
             summary = self.records.summary(job, owner)
             check_open(summary.open)
@@ -76,14 +81,14 @@ class JobStore:
     def _take(
         self,
         job: str,
-        upload: Upload,
+        upload: Form,
         receipt: Receipt | None,
         new: dict[str, Any] | None = None,
         model: bytes = b"",
     ) -> str:
-        members = list_members(upload.parts, self._limits)
-        if not (members or (new["open"] if new else upload.parts)):
-            raise OptionError(f"The upload has no pictures. {REMEDY}")
+        members = list_members(upload.files, self._limits)
+        if not (members or (new["open"] if new else upload.files)):
+            raise OptionError("The upload has no pictures. Send them in the field `files`.")
         prefix = f"{job}/first" if new else f"{job}/{uuid.uuid4().hex}"
         expected, stored = self.records.expect(prefix, ABANDONED_AFTER), False
         try:

@@ -12,11 +12,12 @@ from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
 from filelock import FileLock
 
 from mixergan.errors import StorageError
+from mixergan.runtime.pool import ModelPool
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
-from mixergan.zoo.pool import ModelPool
+from mixergan.translator import Translator
 
-from .faults import blaming
+from .faults import storage_errors
 from .heartbeat import Heartbeat
 from .runner import CHUNKS_AT_ONCE, Runner
 from .store import JobStore
@@ -52,7 +53,7 @@ class Worker:
     """Every worker does all of the upkeep too. Each part of it is safe to do twice."""
 
     def __init__(
-        self, store: JobStore, settings: Settings, scheduler: Scheduler, pool: ModelPool
+        self, store: JobStore, settings: Settings, scheduler: Scheduler, pool: ModelPool[Translator]
     ) -> None:
         self._store, self._begin, self._settings = store, store.database.begin, settings
         self._runner = runner = Runner(store, settings, scheduler, pool)
@@ -60,7 +61,7 @@ class Worker:
         self._heartbeat.beat()
         self._idle_since: dict[str, float] = {}
         try:
-            with blaming("database", Exception), FileLock(store.folder / "lock"):
+            with storage_errors("database", Exception), FileLock(store.folder / "lock"):
                 self._launch(runner)
         except StorageError:
             DBOS.destroy(destroy_registry=True)

@@ -10,9 +10,9 @@ from mixergan.errors import JobConflict, OptionError, validated
 from .. import openapi
 from ..jobs.faults import disk_full
 from ..jobs.info import JobInfo, JobSummary, Order
-from ..jobs.upload import receive
 from ..openapi import problems
 from ..service import service_of
+from ..uploads import receive_job_form
 
 if TYPE_CHECKING:
     from ..jobs.store import JobStore
@@ -66,7 +66,7 @@ def link_next(request: Request, response: Response, offset: int) -> None:
 async def submit_job(request: Request, response: Response, key: RetryKey = None) -> JobInfo:
     """Stores the files and queues them. Only an open job may start with none."""
     service, store = service_of(request), await run_in_threadpool(store_of, request)
-    async with receive(request, service.settings, store.folder) as upload:
+    async with receive_job_form(request, service.settings, store.folder) as upload:
         order = validated(Order, **{**request.query_params, **upload.fields})
         translator = await service.translator(order.model)
         job = await run_in_threadpool(
@@ -85,7 +85,7 @@ async def submit_job(request: Request, response: Response, key: RetryKey = None)
 async def add_files(job: Job, request: Request, key: RetryKey = None) -> JobInfo:
     """Adds files to an open job. The same upload again adds nothing."""
     service, store = service_of(request), await run_in_threadpool(store_of, request)
-    async with receive(request, service.settings, store.folder) as upload:
+    async with receive_job_form(request, service.settings, store.folder) as upload:
         if upload.fields:
             raise OptionError("A job's options are set when it is made. Send only `files` here.")
         await run_in_threadpool(store.add, job.id, request.scope["owner"], upload, key)

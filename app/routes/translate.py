@@ -8,11 +8,11 @@ from mixergan.options import Options
 
 from .. import metrics, openapi
 from ..service import service_of
-from ..uploads import read_upload
+from ..uploads import read_picture
 
 router = APIRouter(tags=["Translate"])
 
-# They are read by hand: FastAPI's own parsing took a quarter of the event loop's time.
+# The route parses these itself: FastAPI's own parsing takes a quarter of the event loop's time.
 PARAMETERS = [
     {
         "name": "model",
@@ -47,18 +47,17 @@ def parse_options(query: bytes) -> Options:
     )
     | {"parameters": PARAMETERS},
 )
-async def translate(
-    request: Request,
-) -> Response:
+async def translate(request: Request) -> Response:
     """Translates the picture in the body, or in the multipart field `file`."""
     service, model = service_of(request), request.path_params["model"]
     options = parse_options(request.scope["query_string"])
     translator = await service.translator(model)
     request.scope["model"] = model  # for the metrics, now that it is known to be one of ours
-    with service.uploads.account() as reserve:
-        data = await read_upload(request, service.limits, service.settings.upload_timeout, reserve)
+    with service.byte_budget.upload() as reserve:
+        data = await read_picture(request, service.settings, reserve)
         result = await service.translate(translator, data, options, request.receive)
     metrics.count_translation(model, result)
+    service.byte_budget.check_room_for_answer()
     timing = ", ".join(f"{stage};dur={ms:.2f}" for stage, ms in result.milliseconds.items())
     headers = {"Server-Timing": timing, "X-Model-Revision": result.revision}
     return Response(result.data, media_type=f"image/{result.format}", headers=headers)

@@ -32,7 +32,7 @@ def check_exposure(settings: Settings) -> None:
 
 @lru_cache(256)
 def is_local_name(name: str) -> bool:
-    """Whether no stranger can own the name, and so point it at this machine from a web page."""
+    """Whether the name is outside the public DNS, so that DNS rebinding cannot use it."""
     try:
         return bool(ipaddress.ip_address(name.strip("[]")))
     except ValueError:
@@ -43,7 +43,7 @@ def digest(key: bytes) -> str:
     return hashlib.sha256(key).hexdigest()
 
 
-class Guard:
+class AccessControlMiddleware:
     """Leaves the caller's identity in `scope["owner"]`: a digest of the key, or "" with no keys."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
@@ -68,7 +68,7 @@ class Guard:
                 return None
             cause = "The API key is wrong." if key else "This server needs an API key."
             return problem_for(Unauthorized(f"{cause} Send `Authorization: Bearer KEY`."))
-        # A page has no key to send, so only a server with none needs the rest.
+        # The rest keeps foreign web pages out. With keys there is no need, as they have none.
         if scope["method"] not in ("GET", "HEAD") and self.is_foreign(headers):
             remedy = "To allow it, add its origin to MIXERGAN_CORS_ORIGINS."
             return problem(403, f"A page from another site may not send work here. {remedy}")
