@@ -7,15 +7,18 @@ from collections.abc import Callable
 from pathlib import PurePath, PurePosixPath
 from typing import Generic, Literal, TypeVar
 
-Format = Literal["jpeg", "png", "webp"]
+Format = Literal["jpeg", "png", "webp"]  # those that a caller can ask for
+FileFormat = Literal[Format, "gif", "avif", "heif", "tiff", "bmp"]
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 
-SUFFIXES: dict[str, Format] = {
+SUFFIXES: dict[str, FileFormat] = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "jpeg"),
     ".png": "png",
+    ".apng": "png",
     ".webp": "webp",
+    ".gif": "gif",
 }
-PICTURE_SUFFIXES = {*SUFFIXES, ".avif", ".heic", ".heif", ".gif", ".tif", ".tiff", ".bmp", ".mpo"}
+PICTURE_SUFFIXES = {*SUFFIXES, ".avif", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".mpo"}
 HOUSEKEEPING = {".ds_store", "thumbs.db", "desktop.ini"}
 
 
@@ -34,7 +37,7 @@ def safe_path(name: str) -> PurePosixPath:
     return PurePosixPath(*(part.encode()[-255:].decode(errors="ignore") for part in parts[-64:]))
 
 
-def with_format(path: AnyPath, format: Format) -> AnyPath:
+def with_format(path: AnyPath, format: FileFormat) -> AnyPath:
     if SUFFIXES.get(path.suffix.lower()) == format:
         return path
     return path.with_suffix(".jpg" if format == "jpeg" else f".{format}")

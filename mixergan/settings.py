@@ -16,6 +16,8 @@ from mixergan.limits import Limits
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "int8", "bfloat16", "float16", "float32"]
 
+JPEG_BYTES_A_MEGAPIXEL = 7e6  # the memory that translating a large one takes
+
 
 def split_commas(value: Any) -> Any:
     if isinstance(value, str):
@@ -39,10 +41,11 @@ class Settings(BaseSettings):
     workers: int = Field(1, gt=0)
     threads: int | None = Field(None, gt=0)
     max_queue: int = Field(128, gt=0)
-    max_megabytes: float = Field(64, gt=0)
-    max_megapixels: float = Field(100, gt=0, allow_inf_nan=False)
-    megapixels_in_flight: float = Field(100, gt=0)
-    megabytes_in_flight: float = Field(512, gt=0)
+    max_megabytes: float = Field(Limits.megabytes, gt=0)
+    max_megapixels: float = Field(Limits.megapixels, gt=0, allow_inf_nan=False)
+    working_megabytes: float = Field(Limits.working_megabytes, gt=0)
+    megapixels_in_flight: float | None = Field(None, gt=0)
+    megabytes_in_flight: float = Field(256, gt=0)
     models: CommaList = []
     preload: CommaList = ["horse2zebra"]
     max_loaded_models: int = Field(8, gt=0)
@@ -68,8 +71,15 @@ class Settings(BaseSettings):
         return self.threads or max(1, loky.cpu_count() // self.workers)
 
     @property
+    def working_bytes(self) -> float:
+        """The memory that the pictures being worked on share."""
+        if self.megapixels_in_flight:
+            return self.megapixels_in_flight * JPEG_BYTES_A_MEGAPIXEL
+        return self.working_megabytes * 2**20
+
+    @property
     def limits(self) -> Limits:
-        return Limits(self.max_megabytes, self.max_megapixels)
+        return Limits(self.max_megabytes, self.max_megapixels, self.working_megabytes)
 
 
 def check_spelling() -> None:

@@ -1,6 +1,5 @@
 """The one pipeline: decode, fit, infer, carry the edit up, encode."""
 
-import io
 import os
 import time
 from collections.abc import Iterator
@@ -16,16 +15,21 @@ from PIL import Image
 from mixergan.errors import validated
 from mixergan.imaging import (
     ImageInput,
+    Output,
     Photo,
     Source,
     choose_format,
     decode,
     encode,
     open_source,
+    plan_mirror,
+    plan_output,
 )
 from mixergan.imaging.carry import Pyramid
 from mixergan.imaging.fit import Fit
-from mixergan.naming import Format
+from mixergan.imaging.formats.pillow import open_image
+from mixergan.imaging.memory import peak_bytes
+from mixergan.naming import FileFormat
 from mixergan.options import Options
 from mixergan.runtime import open_engine
 from mixergan.runtime.scheduler import Scheduler
@@ -37,7 +41,7 @@ from mixergan.zoo.registry import Registry
 @dataclass(frozen=True)
 class Translation:
     data: bytes
-    format: Format
+    format: FileFormat
     milliseconds: dict[str, float]  # by stage
     revision: str  # of the model
     converted: bool  # whether the input was in another format
@@ -48,7 +52,15 @@ class Translation:
 def stage(milliseconds: dict[str, float], name: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
-    milliseconds[name] = 1000 * (time.perf_counter() - start)
+    milliseconds[name] = milliseconds.get(name, 0) + 1000 * (time.perf_counter() - start)
+
+
+def output_for(source: Source, options: Options, *, transparent: bool, mirror: bool) -> Output:
+    if mirror:
+        return plan_mirror(source, options.quality)
+    side = max(source.shrunk_shape(options.max_side))
+    format = choose_format(source, options.format, side, transparent=transparent)
+    return plan_output(source, format, options.quality)
 
 
 class Translator:
@@ -76,41 +88,63 @@ class Translator:
 
     def __call__(self, image: ImageInput, **options: Any) -> Image.Image:
         """Takes the options of `translate`. It is compressed only if they ask for that."""
-        chosen = validated(Options, **options)
-        if chosen.format or chosen.quality:
-            return Image.open(io.BytesIO(self.translate(image, **options).data))
-        photo = decode(open_source(image, self.limits), chosen.max_side)
+        chosen, source = validated(Options, **options), open_source(image, self.limits)
+        if chosen.format or chosen.quality or source.frame_count > 1:
+            self._admit(source, chosen)
+            result = self.run(source, chosen)
+            return open_image(result.format.upper(), result.data)
+        self._admit(source, chosen.model_copy(update={"format": "png"}))  # much like a PIL image
+        (photo,) = decode(source, chosen.max_side)
         self._edit(photo, chosen.strength, {})
         return photo.to_image()
 
     def translate(self, image: ImageInput, **options: Any) -> Translation:
         """The translated file. Options: `format`, `quality`, `strength` and `max_side`."""
-        chosen = validated(Options, **options)
-        return self.run(open_source(image, self.limits), chosen)
+        chosen, source = validated(Options, **options), open_source(image, self.limits)
+        self._admit(source, chosen)
+        return self.run(source, chosen)
 
     def submit(
-        self, scheduler: Scheduler, data: bytes, options: Options, *, background: bool = False
+        self,
+        scheduler: Scheduler,
+        data: bytes,
+        options: Options,
+        *,
+        background: bool = False,
+        mirror: bool = False,
     ) -> Future[Translation]:
-        """`translate` on the scheduler's threads, once there is room for the picture.
+        """`translate` on the scheduler's threads, once there is memory for the picture.
 
         The header is read in the calling thread, so a file that is no picture or is past a limit
-        raises here, and does not wait for a turn.
+        raises here, and does not wait for a turn. With `mirror`, the result has the input's own
+        format and stored orientation.
         """
         source = open_source(data, self.limits)
-        work = partial(self.run, source, options)
-        return scheduler.submit(work, source.pixel_count, background=background)
+        memory = self._admit(source, options, mirror=mirror)
+        work = partial(self.run, source, options, mirror)
+        return scheduler.submit(work, memory, background=background)
 
-    def run(self, source: Source, options: Options) -> Translation:
-        """`translate`, for a caller that has checked the input and the options."""
+    def _admit(self, source: Source, options: Options, *, mirror: bool = False) -> float:
+        """The bytes of memory that the picture will take. Raises if that is over the limit."""
+        output = output_for(source, options, transparent=source.has_alpha, mirror=mirror)
+        needed = peak_bytes(source, output, options.max_side)
+        if needed > source.decoding_bytes and not mirror:
+            self.limits.check_memory(needed, "Set max_side or another format")
+        self.limits.check_memory(needed)
+        return needed
+
+    def run(self, source: Source, options: Options, mirror: bool = False) -> Translation:
+        """The work itself, for a picture that has been admitted."""
         milliseconds: dict[str, float] = {}
         with stage(milliseconds, "decode"):
-            photo = decode(source, options.max_side)
-        format = choose_format(photo, options.format)
-        batch_size = self._edit(photo, options.strength, milliseconds)
+            frames = decode(source, options.max_side)
+        batch_size = max(self._edit(photo, options.strength, milliseconds) for photo in frames)
+        transparent = any(photo.alpha is not None for photo in frames)
+        output = output_for(source, options, transparent=transparent, mirror=mirror)
         with stage(milliseconds, "encode"):
-            data = encode(photo, format, options.quality)
-        converted = format.upper() != photo.format
-        return Translation(data, format, milliseconds, self.bundle.revision, converted, batch_size)
+            data = encode(frames, output)
+        revision, converted = self.bundle.revision, output.format != source.format
+        return Translation(data, output.format, milliseconds, revision, converted, batch_size)
 
     def _edit(self, photo: Photo, strength: float, milliseconds: dict[str, float]) -> int:
         if not strength:

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.pictures import png
 from tests.support import (
     HORSE,
     assert_problem,
@@ -13,7 +14,6 @@ from tests.support import (
     start_upload,
     wait_until,
 )
-from tests.test_reading import png
 
 URL = "/translate/horse2zebra"
 PHOTO = HORSE.read_bytes()
@@ -55,7 +55,7 @@ def test_options_mean_what_they_do_in_python(client, translator):
         ({"content": b"@horse.jpg"}, 415, "not a picture"),
         ({"content": PHOTO[:30]}, 422, "cut off"),
         ({"content": PHOTO[:30_000]}, 422, "cut off"),
-        ({"content": png(20_000, 20_000, 8, 2, [b""])}, 413, "100 megapixels"),
+        ({"content": png(20_000, 20_000, 8, 2, [b""])}, 413, "210 megapixels"),
         ({"content": iter([bytes(2**19)] * 3)}, 413, "1 MB"),
         ({"files": {"file": bytes(2**20 + 1)}}, 413, "1 MB"),
         ({"files": {"photo": PHOTO}}, 422, "`file`"),

@@ -1,25 +1,28 @@
+import base64
 import csv
-import io
+import gzip
 import struct
-import zlib
 
 import numpy as np
 import pytest
+import pyvips
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageOps
 
-from mixergan.errors import ImageError, ImageTooLarge, UnsupportedImage
-from mixergan.imaging import Limits, open_source, read
+from mixergan.errors import ImageError, UnsupportedImage
+from mixergan.imaging import read
+from tests.pictures import chunk, png, with_chunks
 from tests.support import SHARED, difference, horse, needs_shared, opened, saved
 
 PICTURE = horse((96, 64))
-FILES = {kind: saved(PICTURE, kind) for kind in "JPEG PNG WEBP AVIF GIF TIFF BMP".split()}  # noqa: SIM905
+KINDS = "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP"
+FILES = {kind: saved(PICTURE, kind) for kind in KINDS}
 FILES["progressive"] = saved(PICTURE, "JPEG", progressive=True)
 FILES["CMYK"] = saved(PICTURE.convert("CMYK"), "JPEG")
 FILES["MPO"] = saved(PICTURE, "MPO", save_all=True, append_images=[ImageOps.invert(PICTURE)])
 
-PHOTOS = SHARED / "photos"
+PHOTOS, FAULTS = SHARED / "photos", SHARED / "faults"
 
 
 def expected_photos():
@@ -28,23 +31,6 @@ def expected_photos():
         list(csv.DictReader(table.read_text().splitlines(), delimiter="\t"))
         if table.exists()
         else []
-    )
-
-
-def png(width, height, bits, colour_type, rows, key=None):
-    def chunk(name, body):
-        return (
-            struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
-        )
-
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, bits, colour_type, 0, 0, 0))
-    pixels = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row for row in rows)))
-    return (
-        b"\x89PNG\r\n\x1a\n"
-        + header
-        + (chunk(b"tRNS", key) if key else b"")
-        + pixels
-        + chunk(b"IEND", b"")
     )
 
 
@@ -83,23 +69,29 @@ def test_pictures_come_out_upright(kind, orientation):
     assert difference(read(opened(data)).pixels, expected).mean() < 1
 
 
-def test_a_colour_profile_is_applied():
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    swapped = profile.replace(b"rXYZ", b"tmp!").replace(b"bXYZ", b"rXYZ").replace(b"tmp!", b"bXYZ")
-    for kind in ("JPEG", "PNG"):
-        data = saved(Image.new("RGB", (8, 8), (200, 90, 10)), kind, icc_profile=swapped)
-        assert difference(read(data).pixels, (10, 90, 200)).max() <= 3
-
-
 @needs_shared
-@pytest.mark.parametrize("name", ["mpo_iphone13_p3_gainmap.jpg", "made_adobergb.jpg"])
-def test_wide_gamuts_convert_as_little_cms_does(name):
-    icc = Image.open(PHOTOS / name).info["icc_profile"]
-    noise = Image.fromarray(
-        np.random.default_rng(0).integers(256, size=(1200, 1000, 3), dtype="u1")
-    )
-    expected = ImageCms.profileToProfile(noise, io.BytesIO(icc), ImageCms.createProfile("sRGB"))
-    assert difference(read(saved(noise, "TIFF", icc_profile=icc)).pixels, expected).max() <= 2
+@pytest.mark.parametrize(
+    "name",
+    [
+        "no_end_marker.jpg",
+        "no_end_marker_video_trailer.jpg",
+        "bad_checksum_side_chunk.png",
+        "nclx_p3.heic",
+        "nclx_pq.heic",
+        "nclx_hlg.heic",
+        "gamma_chunk.png",
+        "cmyka.tif",
+        "float32.tif",
+        "lab16.tif",
+        "greyalpha16.tif",
+        "greyassoc8.tif",
+    ],
+)
+def test_awkward_files_match_their_reference(name):
+    photo = read(FAULTS / name)
+    reference = Image.open(FAULTS / "reference.png").resize(photo.shape[::-1], Image.LANCZOS)
+    expected = reference.convert("L" if name.startswith("grey") else "RGB").convert("RGB")
+    assert difference(photo.pixels, expected).mean() < 2.5
 
 
 def test_broken_metadata_does_not_spoil_a_picture():
@@ -107,9 +99,59 @@ def test_broken_metadata_does_not_spoil_a_picture():
     assert (read(data).pixels == read(FILES["JPEG"]).pixels).all()
 
 
-def test_harmless_padding_in_a_jpeg_is_accepted():
-    data = FILES["JPEG"].replace(b"\xff\xda", b"\0\0\0\xff\xda", 1) + b"a trailer"
-    assert difference(read(data).pixels, read(FILES["JPEG"]).pixels).max() <= 1
+@pytest.mark.parametrize("name", [b"tEXt", b"gAMA", b"iCCP", b"pHYs", b"eXIf", b"prVt"])
+def test_a_damaged_side_chunk_is_left_out(name):
+    damaged = chunk(name, b"\0\0\x20\0")[:-4] + b"oops"
+    assert difference(read(with_chunks(FILES["PNG"], damaged)).pixels, PICTURE).max() == 0
+
+
+def test_a_png_needs_all_of_its_pixels_and_nothing_after_them():
+    assert difference(read(FILES["PNG"][:-12]).pixels, PICTURE).max() == 0
+    for damaged in (
+        png(4, 4, 8, 0, [b"abcd"] * 2),
+        FILES["PNG"][:999] + b"!" + FILES["PNG"][1000:],
+    ):
+        with pytest.raises(ImageError, match="PNG file is cut off or damaged"):
+            read(damaged)
+
+
+def tiff(values, interpretation, **options):
+    image = pyvips.Image.new_from_array(values, interpretation=interpretation)
+    return image.tiffsave_buffer(**options)
+
+
+RGB = np.asarray(PICTURE)
+GREY, OPACITY = np.asarray(PICTURE.convert("L")), np.full((64, 96), 204, np.uint8)
+LAB = pyvips.Image.new_from_array(RGB, interpretation="srgb").colourspace("labs")
+
+
+@pytest.mark.parametrize(
+    ("data", "colour", "opacity"),
+    [
+        (tiff(np.dstack([PICTURE.convert("CMYK"), OPACITY]), "cmyk"), RGB, 204),
+        (tiff(RGB / np.float32(255), "scrgb"), RGB, None),
+        (tiff(np.dstack([RGB, OPACITY]) / np.float32(255), "scrgb"), RGB, 204),
+        (tiff(RGB * np.uint32(0x01010101), "srgb"), RGB, None),
+        (LAB.tiffsave_buffer(), RGB, None),
+        (tiff(np.dstack([GREY, OPACITY]) * np.uint16(257), "grey16"), GREY, 204),
+        (tiff(np.dstack([GREY, OPACITY]), "b-w", premultiply=True), GREY, 204),
+        (tiff(GREY * np.uint16(257), "grey16", miniswhite=True), GREY, None),
+        (tiff(RGB, "srgb", tile=True, bigtiff=True, compression="lzw"), RGB, None),
+        (saved(PICTURE, "TIFF", compression="zstd"), RGB, None),
+    ],
+    ids="cmyka float float-alpha 32-bit lab grey-alpha premultiplied inverted big zstd".split(),  # noqa: SIM905
+)
+def test_every_tiff_layout_is_read(data, colour, opacity):
+    photo = read(data)
+    assert difference(photo.pixels, np.atleast_3d(colour)).mean() < 1
+    assert photo.alpha is None if opacity is None else (photo.alpha == opacity).all()
+
+
+def test_a_tiff_whose_tags_claim_gigabytes_is_refused():
+    entries = [struct.pack("<HHII", tag, 4, 1, 1) for tag in (256, 257)]
+    entries += [struct.pack("<HHII", 40_000 + tag, 7, 10**6, 8) for tag in range(9_000)]
+    with pytest.raises(ImageError, match="tags claim"):
+        read(b"II*\0" + struct.pack("<IH", 8, len(entries)) + b"".join(entries) + bytes(10**6))
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])
@@ -152,11 +194,6 @@ def test_a_cut_off_file_is_refused(kind, share):
         read(FILES[kind][: int(share * len(FILES[kind]))])
 
 
-def test_a_cut_off_jpeg_is_refused_even_with_an_end_marker():
-    with pytest.raises(ImageError, match="JPEG file is cut off"):
-        read(FILES["JPEG"][:-600] + b"\xff\xd9")
-
-
 @pytest.mark.filterwarnings("ignore")
 @given(st.sampled_from(sorted(FILES)), st.randoms(use_true_random=False))
 def test_damage_gives_a_picture_or_an_image_error(kind, random):
@@ -172,17 +209,25 @@ def test_damage_gives_a_picture_or_an_image_error(kind, random):
 
 
 @pytest.mark.parametrize(
-    "data", [b"hello", b"%!PS-Adobe-3.0 EPSF-3.0\n", b"<svg/>", b"P6 1 1 255 abc"]
+    ("data", "words"),
+    [
+        (b"hello", "not a picture"),
+        (b"BMW,12,40,300,200\nFiat,1,2,3,4", "not a picture"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0\n", "not a picture"),
+        (b"P6 1 1 255 abc", "not a picture"),
+        (b'<?xml version="1.0"?>\n<svg/>', "SVG"),
+        (b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom", "video"),
+        (b"\0\0\0\x14ftypqt  \0\0\0\0qt  ", "video"),
+        (b"\x1a\x45\xdf\xa3\x9f\x42\x86\x81", "video"),
+        (b"RIFF\0\0\0\0AVI LIST", "video"),
+        (gzip.compress(FILES["JPEG"]), "gzip"),
+        (base64.b64encode(FILES["JPEG"]), "base64"),
+        (base64.encodebytes(FILES["HEIF"]), "base64"),
+        (b"data:image/png;base64," + base64.b64encode(FILES["PNG"]), "base64"),
+        (b'{"image": "%s"}' % base64.b64encode(FILES["PNG"]), "base64"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_other_formats_are_refused(data):
-    with pytest.raises(UnsupportedImage):
+def test_what_is_no_picture_is_named(data, words):
+    with pytest.raises(UnsupportedImage, match=words):
         read(data)
-
-
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-def test_limits_are_checked_from_the_header_alone():
-    with pytest.raises(ImageTooLarge, match=r"10001x10000.*100 megapixels"):
-        open_source(png(10_001, 10_000, 8, 2, [b""]), Limits())
-    assert open_source(png(10_000, 10_000, 8, 2, [b""]), Limits()).pixel_count == 10**8
-    with pytest.raises(ImageTooLarge, match=r"0\.001 MB"):
-        open_source(FILES["BMP"], Limits(megabytes=0.001))

@@ -1,4 +1,5 @@
 import threading
+import weakref
 from concurrent.futures import wait
 from contextlib import closing
 from functools import partial
@@ -13,10 +14,10 @@ class Work:
     def __init__(self, scheduler):
         self.scheduler, self.started, self.gates = scheduler, [], {}
 
-    def add(self, name, pixels=1, **options):
+    def add(self, name, memory=1, **options):
         gate = self.gates[name] = threading.Event()
         task = lambda: (self.started.append(name), gate.wait(30))  # noqa: E731
-        return self.scheduler.submit(task, pixels, **options)
+        return self.scheduler.submit(task, memory, **options)
 
     def expect(self, names, *, after=""):
         for name in after:
@@ -25,10 +26,10 @@ class Work:
         assert sorted(self.started) == sorted(names)
 
 
-def test_the_pixel_budget_is_kept_and_fair():
+def test_the_memory_budget_is_kept_and_fair():
     work = Work(Scheduler(4, 10))
-    for name, pixels in zip("abcde", (4, 5, 50, 1, 9), strict=True):
-        work.add(name, pixels)
+    for name, memory in zip("abcde", (4, 5, 50, 1, 9), strict=True):
+        work.add(name, memory)
     work.expect("ab")  # d would fit, but then c might wait for ever
     work.expect("abc", after="ab")
     work.expect("abcde", after="c")
@@ -45,7 +46,7 @@ def test_the_background_leaves_a_thread_and_gives_way(monkeypatch):
     monkeypatch.setattr("mixergan.runtime.scheduler.LONGEST_YIELD", 1000)
     work = Work(Scheduler(2, 10))
     for name in "xyz":
-        work.add(name, 5, background=True)
+        work.add(name, 4, background=True)
     work.expect("xy")
     for name in "ab":
         work.add(name)
@@ -77,3 +78,33 @@ def test_outcomes_come_in_order_and_few_are_started_ahead():
         wait(futures)
     assert isinstance(futures.pop(1).exception(), ZeroDivisionError)
     assert [future.result() for future in futures] == [1, 1] and len(started) == 4
+
+
+def test_background_work_counts_against_the_memory_too():
+    work = Work(Scheduler(2, 10))
+    work.add("x", 8, background=True)
+    work.expect("x")
+    work.add("a", 2)
+    waiting = work.add("b", 8)
+    work.expect("xa", after="a")
+    assert not wait([waiting], timeout=0.1).done and not waiting.running()
+    work.expect("xab", after="x")
+
+
+def test_a_failure_does_not_keep_what_the_work_had_in_hand():
+    references = []
+
+    def decode():
+        pixels = {"many"}
+        references.append(weakref.ref(pixels))
+        raise OSError("cut off")
+
+    def fail():
+        try:
+            decode()
+        except OSError as error:
+            raise ValueError("damaged") from error
+
+    with closing(scheduler := Scheduler(1, 10)):
+        error = scheduler.submit(fail, 1).exception()
+    assert isinstance(error.__cause__, OSError) and references[0]() is None

@@ -1,3 +1,4 @@
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 from mixergan import Translator
 from mixergan.errors import ModelNotFound, OptionError
 from mixergan.imaging.fit import MOST_STRETCH, Fit
+from mixergan.imaging.formats.png import chunks
 from tests.support import HORSE, ROOT, SHARED, difference, horse, needs_shared, opened, saved
 
 sides = st.one_of(st.integers(1, 20), st.integers(21, 1300))
@@ -118,6 +120,37 @@ def test_no_metadata_reaches_the_output(translator, format):
     result = translator.translate(data, format=format).data
     assert b"SECRET" not in result and not opened(result).getexif()
     assert not translator(data).info
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "BMP"])
+@pytest.mark.parametrize("format", ["jpeg", "png", "webp"])
+def test_the_resolution_is_kept(translator, kind, format):
+    result = translator.translate(saved(horse((40, 30)), kind, dpi=(300, 150)), format=format).data
+    tags = opened(result).getexif()
+    dpi = (tags[0x011A], tags[0x011B]) if format == "webp" else opened(result).info["dpi"]
+    assert list(map(float, dpi)) == pytest.approx([300, 150], abs=0.1)
+
+
+def test_a_resolution_in_exif_turns_with_the_picture(translator):
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x011A: 100, 0x011B: 50, 0x0128: 3})  # turned, and by the centimetre
+    result = translator.translate(saved(horse((40, 30)), "JPEG", exif=exif)).data
+    assert opened(result).info["dpi"] == (127, 254)
+
+
+@given(sides, sides, st.sampled_from(["RGB", "RGBA"]))
+def test_a_png_holds_exactly_its_pixels(translator, width, height, mode):
+    noise = np.random.default_rng(0).integers(255, size=(height, width, len(mode)), dtype=np.uint8)
+    data = translator.translate(Image.fromarray(noise), strength=0, format="png").data
+    assert np.array_equal(opened(data), noise)
+    stream = b"".join(whole[8:-4] for name, whole in chunks(data) if name == b"IDAT")
+    assert len(zlib.decompress(stream)) == noise.size + height  # zlib checks the checksum
+
+
+def test_shrinking_does_not_let_hidden_colours_bleed(translator):
+    stripes = np.tile(np.uint8([[[0, 0, 200, 255], [255, 0, 0, 0]]]), (8, 4, 1))
+    result = translator(saved(Image.fromarray(stripes)), strength=0, max_side=4)
+    assert difference(result, (0, 0, 200, 128)).max() <= 1
 
 
 def test_quality_trades_size(translator):

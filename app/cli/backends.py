@@ -4,7 +4,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, Protocol
 
-from mixergan.naming import Format
+from mixergan.naming import FileFormat
 from mixergan.options import Options
 from mixergan.settings import Settings
 
@@ -14,7 +14,7 @@ class Result(Protocol):
     def data(self) -> bytes: ...
 
     @property
-    def format(self) -> Format: ...
+    def format(self) -> FileFormat: ...
 
     @property
     def revision(self) -> str: ...

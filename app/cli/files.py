@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from mixergan.errors import ImageError, OptionError
 from mixergan.files import list_inputs, write_atomically
-from mixergan.imaging.source import identify
+from mixergan.imaging.signatures import SIGNATURE_BYTES, identify
 from mixergan.naming import PICTURE_SUFFIXES, SUFFIXES, Format, Names, is_housekeeping, with_format
 from mixergan.options import Options
 from mixergan.runtime.scheduler import in_order
@@ -43,7 +43,7 @@ def plan(inputs: list[Path], out: Path, options: Options) -> tuple[dict[Path, Pa
         format = SUFFIXES.get(out.suffix.lower())
         if len(inputs) > 1 or inputs[0].is_dir():
             raise OptionError(f"{out} names one file. For several inputs, give -o a folder.")
-        if format is None or options.format not in (None, format):
+        if format in (None, "gif") or options.format not in (None, format):
             raise OptionError(f"{out} has to end in .jpg, .png or .webp, and agree with --format.")
         return {inputs[0]: out}, options.model_copy(update={"format": format})
     return {file: out / name for file, name in names.items()}, options
@@ -88,7 +88,7 @@ def translate_paths(
 
     def start(file: Path) -> Future[Any]:
         with file.open("rb") as opened:
-            identify(opened.read(16))  # a video is not read whole to find that it is one
+            identify(opened.read(SIGNATURE_BYTES))  # a video is not read whole
             backend.check_size(file.stat().st_size)
             opened.seek(0)
             data = opened.read()

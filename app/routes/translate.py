@@ -25,7 +25,7 @@ PARAMETERS = [
 ]
 RESULT = {
     "description": "The picture, upright and at its own size.",
-    "content": openapi.files("image/jpeg", "image/png", "image/webp"),
+    "content": openapi.files("image/jpeg", "image/png", "image/webp", "image/gif"),
     "headers": {
         "Server-Timing": {"description": "Milliseconds by stage.", "schema": {"type": "string"}},
         "X-Model-Revision": {"description": "The model's sha256.", "schema": {"type": "string"}},

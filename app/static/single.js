@@ -3,7 +3,6 @@
 import { call, curl } from "./api.js";
 import { $, offer, point, show, showCommand } from "./view.js";
 
-const SUFFIXES = { "image/jpeg": "jpg", "image/png": "png", "image/webp": "webp" };
 const previews = new WeakMap();
 
 export async function translate(file, model, strength, signal) {
@@ -30,7 +29,8 @@ export async function translate(file, model, strength, signal) {
   const size = `${$("after").naturalWidth} × ${$("after").naturalHeight}`;
   $("status").textContent =
     `${size} in ${Math.round(total)} ms, of which ${Math.round(working)} ms on the server`;
-  const name = `${file.name.replace(/\.[^.]*$/, "")}-${model}.${SUFFIXES[result.type]}`;
+  const suffix = result.type.replace("image/", "").replace("jpeg", "jpg");
+  const name = `${file.name.replace(/\.[^.]*$/, "")}-${model}.${suffix}`;
   offer(result, name);
   showCommand(curl(path, "--data-binary", `@./${file.name}`, "-o", `./${name}`));
   show("single");

@@ -13,7 +13,7 @@ import httpx2
 from mixergan.client.batches import Paths, gather, split
 from mixergan.client.connection import Connection
 from mixergan.client.job import Failure, Job, Progress
-from mixergan.naming import Format
+from mixergan.naming import FileFormat, Format
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -30,7 +30,7 @@ class Options(TypedDict, total=False):
 
 class Result(NamedTuple):
     data: bytes
-    format: Format
+    format: FileFormat
     revision: str
 
 
@@ -102,7 +102,7 @@ class Client:
         path = f"translate/{quote(model, safe='')}"
         answer = self._connection.call("POST", path, content=as_file(image), params=given(options))
         format = answer.headers["content-type"].removeprefix("image/")
-        return Result(answer.content, cast(Format, format), answer.headers["x-model-revision"])
+        return Result(answer.content, cast(FileFormat, format), answer.headers["x-model-revision"])
 
     def submit(
         self,

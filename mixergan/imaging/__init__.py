@@ -1,14 +1,17 @@
-"""Bytes to upright sRGB pixels and back, and carrying an edit up to full size."""
+"""Files to upright sRGB pixels, and back."""
 
 from mixergan.imaging.decode import decode, read
-from mixergan.imaging.encode import choose_format, encode
+from mixergan.imaging.encode import choose_format, encode, plan_mirror, plan_output
+from mixergan.imaging.formats.base import Output, Source
 from mixergan.imaging.photo import Photo, Pixels, Shape, resize
-from mixergan.imaging.source import ImageInput, Source, open_source
+from mixergan.imaging.signatures import identify
+from mixergan.imaging.source import ImageInput, open_source
 from mixergan.limits import Limits
 
 __all__ = [
     "ImageInput",
     "Limits",
+    "Output",
     "Photo",
     "Pixels",
     "Shape",
@@ -16,7 +19,10 @@ __all__ = [
     "choose_format",
     "decode",
     "encode",
+    "identify",
     "open_source",
+    "plan_mirror",
+    "plan_output",
     "read",
     "resize",
 ]

@@ -1,59 +1,92 @@
-"""From any pixel layout and colour profile to 8-bit sRGB and opacity."""
+"""From a decoder's samples, of any depth and colour space, to 8-bit sRGB and opacity."""
 
+from typing import Any
+
+import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from numpy.typing import NDArray
 
 from mixergan.imaging.bands import for_each_band
-from mixergan.imaging.photo import Pixels
-from mixergan.imaging.profiles import srgb_conversion
+from mixergan.imaging.colour_codes import ColourCodes, Conversion, conversion_from_codes
+from mixergan.imaging.formats.base import Samples
+from mixergan.imaging.photo import Photo, Pixels, multiply_by_alpha
+from mixergan.imaging.profiles import conversion_from_profile
+
+CHANNELS = {"L": 1, "RGB": 3, "CMYK": 4}
 
 
-def apply_profile(pixels: Pixels, profile: bytes | None) -> None:
-    """Converts RGB pixels in place."""
-    if convert := srgb_conversion(profile, "RGB"):
-        height, width, _ = pixels.shape
-        for_each_band(height, width, lambda rows: np.copyto(pixels[rows], convert(pixels[rows])))
+def to_srgb(samples: Samples, colours: bytes | ColourCodes | None) -> Photo:
+    """Samples that are 8-bit RGB already are converted in place."""
+    values = np.atleast_3d(samples.values)
+    height, width, channels = values.shape
+    mode = "CMYK" if samples.is_cmyk else "L" if channels < 3 else "RGB"
+    convert = choose_conversion(values, mode, colours)
+    if channels == 3 and values.dtype == np.uint8 and values.flags.carray:
+        if convert:
+            for_each_band(
+                height, width, lambda rows: np.copyto(values[rows], convert(values[rows]))
+            )
+        return Photo(values, None, samples.duration)
 
-
-def white_level(image: Image.Image) -> float:
-    """The value of white in a grey picture of more than 8 bits, which Pillow would clip at 255."""
-    if image.mode.startswith("I;16"):
-        return 2 ** getattr(image, "tag_v2", {}).get(258, (16,))[0] - 1  # TIFF's BitsPerSample
-    brightest = float(np.nanmax(np.asarray(image)))
-    levels = (255, 2**16 - 1, 2**31 - 1) if image.mode == "I" else (1, 255, 2**16 - 1)
-    return next((level for level in levels if brightest < 1.5 * level), brightest)
-
-
-def to_eight_bits(band: Image.Image, white: float) -> Image.Image:
-    values = np.asarray(band)
-    grey = Image.fromarray(
-        np.nan_to_num(values * (255 / white) + 0.5).clip(0, 255).astype(np.uint8)
-    )
-    if "transparency" in band.info:
-        grey.putalpha(Image.fromarray(values != band.info["transparency"]).convert("L"))
-    return grey
-
-
-def to_srgb(image: Image.Image) -> tuple[Pixels, Pixels | None]:
-    width, height = image.size
+    count, white = CHANNELS[mode], white_level(values)
     pixels = np.empty((height, width, 3), np.uint8)
-    alpha = np.empty((height, width), np.uint8) if image.has_transparency_data else None
-    white = white_level(image) if image.mode[0] in "IF" else None
-    grey = Image.getmodebase(image.mode) == "L"
-    mode = "L" if grey else "CMYK" if image.mode == "CMYK" else "RGB"
-    convert = srgb_conversion(image.info.get("icc_profile"), mode)
+    alpha = np.empty((height, width), np.uint8) if channels > count else None
+    # Eight bits of HDR or of linear light would leave steps in the result.
+    keeps_depth = bool(convert) and isinstance(colours, ColourCodes) and values.dtype == np.uint16
 
     def fill(rows: slice) -> None:
-        band = image.crop((0, rows.start, width, rows.stop))
-        if white:
-            band = to_eight_bits(band, white)
-            if getattr(image, "tag_v2", {}).get(262) == 0:  # TIFF's WhiteIsZero
-                band = ImageOps.invert(band)
+        planes = cv2.split(values[rows] if keeps_depth else to_eight_bits(values[rows], white))
+        colour = cv2.merge(planes[:count])
+        pixels[rows] = convert(colour) if convert else to_rgb(colour)
         if alpha is not None:
-            band = band.convert("RGBA")
-            alpha[rows] = np.asarray(band.getchannel("A"))
-        values = np.asarray(band.convert(mode if convert else "RGB"))
-        pixels[rows] = convert(values) if convert else values
+            alpha[rows] = to_eight_bits(planes[count], white)
 
     for_each_band(height, width, fill)
-    return pixels, alpha if alpha is not None and alpha.min() < 255 else None
+    if alpha is None or alpha.min() == 255:
+        return Photo(pixels, None, samples.duration)
+    if samples.is_premultiplied:
+        multiply_by_alpha(pixels, alpha, undo=True)
+    return Photo(pixels, alpha, samples.duration)
+
+
+def choose_conversion(
+    values: NDArray[Any], mode: str, colours: bytes | ColourCodes | None
+) -> Conversion | None:
+    if isinstance(colours, bytes):
+        return conversion_from_profile(colours, mode)
+    if colours in (None, ColourCodes()) or mode == "CMYK":
+        return None
+    steps = len(values) // 256 + 1, values.shape[1] // 256 + 1
+    sample = values[:: steps[0], :: steps[1], : CHANNELS[mode]]
+    from_rgb = conversion_from_codes(colours, to_rgb(np.ascontiguousarray(sample)))
+    return lambda colour: from_rgb(to_rgb(colour))
+
+
+def to_rgb(colour: NDArray[Any]) -> NDArray[Any]:
+    """With no profile to go by."""
+    match np.atleast_3d(colour).shape[2]:
+        case 1:
+            return cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB)
+        case 4:
+            *paper, black = cv2.split(~colour)
+            return cv2.multiply(cv2.merge(paper), cv2.merge([black] * 3), scale=1 / 255)
+    return colour
+
+
+def white_level(values: NDArray[Any]) -> float:
+    """Floats and 32-bit integers have no fixed white, so the brightest value has to tell."""
+    if values.dtype.kind != "f" and values.itemsize < 4:
+        return np.iinfo(values.dtype).max
+    brightest = float(np.fmax.reduce(values, axis=None))
+    # Floats that run to 1 often have highlights above it.
+    ranges = {16: 1} if values.dtype.kind == "f" else {}
+    ranges |= {382: 255, 98_302: 2**16 - 1, 2**31: 2**31 - 1}
+    return next((white for most, white in ranges.items() if brightest < most), 2**32 - 1)
+
+
+def to_eight_bits(values: NDArray[Any], white: float) -> Pixels:
+    if values.dtype == np.uint8:
+        return values
+    if values.dtype == np.uint16:
+        return cv2.convertScaleAbs(values, alpha=255 / white)
+    return np.nan_to_num(values * (255 / white) + 0.5).clip(0, 255).astype(np.uint8)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from mixergan.imaging.bands import for_each_band
+
 Pixels = NDArray[np.uint8]
 Shape = tuple[int, int]  # height, width
 
@@ -20,15 +22,23 @@ def resize(pixels: Pixels, shape: Shape) -> Pixels:
     return pixels
 
 
+def multiply_by_alpha(pixels: Pixels, alpha: Pixels, *, undo: bool = False) -> None:
+    """In place."""
+    operation, scale = (cv2.divide, 255) if undo else (cv2.multiply, 1 / 255)
+
+    def apply(rows: slice) -> None:
+        operation(pixels[rows], cv2.merge([alpha[rows]] * 3), dst=pixels[rows], scale=scale)
+
+    for_each_band(len(alpha), alpha.shape[1], apply)
+
+
 @dataclass
 class Photo:
     """Upright sRGB pixels, with their opacity if any of them is transparent."""
 
     pixels: Pixels
     alpha: Pixels | None = None
-    format: str | None = None  # Pillow's name for what it was read from
-    subsampled: bool = False  # whether its colour was stored at a lower resolution
-    lossless: bool = False
+    duration: float = 0  # the milliseconds that it is shown for, as a frame of an animation
 
     @property
     def shape(self) -> Shape:
@@ -38,18 +48,17 @@ class Photo:
         """As it looks on white: colours hidden under transparency stay hidden."""
         if self.alpha is None:
             return self.pixels
-        ink = cv2.multiply(~self.pixels, cv2.merge([self.alpha] * 3), scale=1 / 255)
+        ink = ~self.pixels
+        multiply_by_alpha(ink, self.alpha)
         return cv2.bitwise_not(ink, dst=ink)
 
     def shrink(self, shape: Shape) -> None:
         if self.alpha is None:
             self.pixels = resize(self.pixels, shape)
-        elif shape != self.alpha.shape:  # Pillow weights colours by their opacity
-            image = self.to_image().resize(shape[::-1], Image.Resampling.HAMMING)
-            self.pixels, self.alpha = (
-                np.array(image.convert("RGB")),
-                np.array(image.getchannel("A")),
-            )
+        elif shape != self.shape:  # colours count by their opacity, or hidden ones would bleed
+            multiply_by_alpha(self.pixels, self.alpha)
+            self.pixels, self.alpha = resize(self.pixels, shape), resize(self.alpha, shape)
+            multiply_by_alpha(self.pixels, self.alpha, undo=True)
 
     def to_image(self) -> Image.Image:
         image = Image.fromarray(self.pixels)

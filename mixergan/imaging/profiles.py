@@ -1,27 +1,26 @@
-"""ICC profiles."""
+"""Colours that a file states by an ICC profile."""
 
 import io
-from collections.abc import Callable
 from functools import lru_cache
 
 import cv2
 import numpy as np
 from PIL import Image, ImageCms
 
+from mixergan.imaging.colour_codes import Conversion, through_light
 from mixergan.imaging.photo import Pixels
-
-Conversion = Callable[[Pixels], Pixels]
 
 MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 PROBES = np.mgrid[:256:17, :256:17, :256:17].T.reshape(1, -1, 3).astype(np.uint8)
-WHITE = 2**14  # in linear light, leaving room in 16 bits for colours outside sRGB
+LARGEST_REMEMBERED = 2**20  # bytes of a profile. Cameras and screens have far smaller ones
 
 
-@lru_cache(maxsize=16)
-def srgb_conversion(icc: bytes | None, mode: str) -> Conversion | None:
+def conversion_from_profile(icc: bytes, mode: str) -> Conversion | None:
     """None if there is nothing to do. Like a browser, ignores a broken or mismatched profile."""
-    if not icc:
-        return None
+    return (remembered if len(icc) <= LARGEST_REMEMBERED else build_conversion)(icc, mode)
+
+
+def build_conversion(icc: bytes, mode: str) -> Conversion | None:
     try:
         source, srgb = ImageCms.ImageCmsProfile(io.BytesIO(icc)), ImageCms.createProfile("sRGB")
         if MODES.get(source.profile.xcolor_space) != mode:
@@ -45,6 +44,9 @@ def srgb_conversion(icc: bytes | None, mode: str) -> Conversion | None:
     return quick if quick and agrees(quick(PROBES)) else exact
 
 
+remembered = lru_cache(maxsize=16)(build_conversion)
+
+
 def by_matrix(
     source: ImageCms.core.CmsProfile, srgb: ImageCms.core.CmsProfile
 ) -> Conversion | None:
@@ -55,10 +57,4 @@ def by_matrix(
         primaries.append(np.transpose([colour[0] for colour in colours if colour]))
     if primaries[1].shape != (3, 3):
         return None
-    matrix = np.linalg.solve(*primaries)
-
-    codes = np.arange(256)
-    curve = np.where(codes <= 10, codes / 255 / 12.92, ((codes / 255 + 0.055) / 1.055) ** 2.4)
-    to_light = np.rint(WHITE * curve).astype(np.uint16)
-    to_code = np.rint(np.interp(np.arange(2**16), WHITE * curve, codes)).astype(np.uint8)
-    return lambda pixels: cv2.LUT(cv2.transform(cv2.LUT(pixels, to_light), matrix), to_code)
+    return through_light("srgb", np.linalg.solve(*primaries))

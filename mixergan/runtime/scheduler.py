@@ -2,6 +2,7 @@
 
 import threading
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
@@ -43,20 +44,27 @@ def in_order(
 
 class Task(NamedTuple):
     work: Callable[[], Any]
-    pixels: int
+    memory: float  # bytes
     background: bool
     outcome: Future[Any]
 
 
+def release_frames(error: BaseException | None) -> None:
+    """A traceback would keep the failed work's variables, and so its pixels, in memory."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+
+
 class Scheduler:
-    """First come, first served, within a budget of pixels that a lone picture always fits.
+    """First come, first served, within a budget of memory that a lone picture always fits.
 
     Up to `width` pictures run at once. Background work starts only while there is no other, and
-    one more thread stands by, so that the other never waits for it.
+    one more thread stands by, so that the other waits for it only when memory is short.
     """
 
-    def __init__(self, width: int, pixels: float) -> None:
-        self.width, self._budget = width, pixels
+    def __init__(self, width: int, memory: float) -> None:
+        self.width, self._budget = width, memory
         self._foreground: deque[Task] = deque()
         self._background: deque[Task] = deque()
         self._running: list[Task] = []
@@ -70,19 +78,19 @@ class Scheduler:
     def of(cls, settings: Settings) -> "Scheduler":
         # Threads that wait for a GPU are what its batches are made of, so it needs more.
         waiting = SIZES[-1] * count_gpus(settings.device)
-        return cls(settings.cores + waiting, settings.megapixels_in_flight * 1e6)
+        return cls(settings.cores + waiting, settings.working_bytes)
 
     def submit(
-        self, work: Callable[[], Result], pixels: int, *, background: bool = False
+        self, work: Callable[[], Result], memory: float, *, background: bool = False
     ) -> Future[Result]:
         """Work whose future is cancelled before its turn is dropped."""
-        task = Task(work, pixels, background, Future())
+        task = Task(work, memory, background, Future())
         task.outcome.add_done_callback(self._forget)
         with self._changed:
             if self._closed:
                 task.outcome.cancel()
             (self._background if background else self._foreground).append(task)
-            if self._line():
+            if self._next_queue():
                 self._changed.notify()
         return task.outcome
 
@@ -102,8 +110,8 @@ class Scheduler:
                 self._foreground = deque(t for t in self._foreground if t.outcome is not outcome)
                 self._changed.notify()
 
-    def _line(self) -> deque[Task] | None:
-        """The line whose turn it is, if there is room for one from it."""
+    def _next_queue(self) -> deque[Task] | None:
+        """The queue whose turn it is, if there is room for one from it."""
         behind = sum(task.background for task in self._running)
         if self._background and behind < self.width:
             calm = not self._foreground and behind == len(self._running)
@@ -112,13 +120,12 @@ class Scheduler:
         return self._foreground if len(self._running) - behind < self.width else None
 
     def _take(self) -> Task | None:
-        while line := self._line():
-            task = line[0]
-            # Waiting for the background to end would put the foreground behind it.
-            used = sum(t.pixels for t in self._running if task.background or not t.background)
-            if used and used + task.pixels > self._budget and not task.outcome.cancelled():
+        while queue := self._next_queue():
+            task = queue[0]
+            used = sum(running.memory for running in self._running)
+            if used and used + task.memory > self._budget and not task.outcome.cancelled():
                 break
-            if line.popleft().outcome.set_running_or_notify_cancel():
+            if queue.popleft().outcome.set_running_or_notify_cancel():
                 if task.background:
                     self._background_due = time.monotonic() + LONGEST_YIELD
                 self._running.append(task)
@@ -137,10 +144,11 @@ class Scheduler:
                 if self._closed:
                     self._changed.notify_all()
                     return
-                if self._line():
+                if self._next_queue():
                     self._changed.notify()
             assert task
             try:
                 task.outcome.set_result(task.work())
             except BaseException as error:
+                release_frames(error)
                 task.outcome.set_exception(error)

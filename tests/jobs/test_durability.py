@@ -23,18 +23,18 @@ from tests.support import (
 POISONED = """
 import os
 from mixergan.translator import Translator
-def run(translator, source, options, run=Translator.run):
-    return os._exit(9) if source.image.width == 13 else run(translator, source, options)
+def run(translator, source, *others, run=Translator.run):
+    return os._exit(9) if source.shape == (13, 13) else run(translator, source, *others)
 Translator.run = run
 """
 
 SICK = """
 import itertools, mixergan.app.jobs.runner
 from mixergan.translator import Translator
-def run(translator, source, options, run=Translator.run, calls=itertools.count()):
-    if next(calls) == 1 or source.image.width == 13:
+def run(translator, source, *others, run=Translator.run, calls=itertools.count()):
+    if next(calls) == 1 or source.shape == (13, 13):
         raise MemoryError
-    return run(translator, source, options)
+    return run(translator, source, *others)
 Translator.run, mixergan.app.jobs.runner.RETRY_SECONDS = run, 0
 """
 
