@@ -27,7 +27,7 @@ def create_app(
     settings = settings or load_settings()
     service = Service(settings)
     try:
-        service.jobs.resume()
+        service.jobs.start()
         service.pool.preload()
     except BaseException:
         service.close()

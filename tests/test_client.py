@@ -98,6 +98,15 @@ def test_a_folder_is_done_once_though_every_answer_is_lost_once(
     for path in paths[:-1]:
         source = folder / path.relative_to(tmp_path / "out")
         assert path.read_bytes() == translator.translate(source).data
+    job.delete()  # its second attempt finds the job gone
+    with pytest.raises(errors.JobNotFound):
+        Client(url).job(job.id)
+
+
+def test_deleting_a_job_that_was_already_gone_is_an_error(url, folder):
+    (job := Client(url).submit("horse2zebra", folder)).delete()
+    with pytest.raises(errors.JobNotFound):
+        job.delete()
 
 
 def test_the_same_key_goes_on_with_the_same_job(url, folder):

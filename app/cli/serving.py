@@ -47,7 +47,7 @@ def worker(args: Namespace) -> None:
     """Run batch jobs beside a server, or on another machine."""
     from mixergan.settings import check_spelling, load_settings
 
-    from ..jobs.standalone import work
+    from ..jobs.work.standalone import work
 
     check_spelling()
     work(load_settings(device=args.device, run_jobs=True, workers=1))

@@ -1,4 +1,4 @@
-"""Durable batch jobs. A server that has none never pays for importing their libraries."""
+"""Durable batch jobs: `intake` takes them, `store` keeps them and `work` translates them."""
 
 import logging
 import threading
@@ -11,14 +11,12 @@ from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
 from mixergan.translator import Translator
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a server that has no jobs never pays for importing their libraries
     from .store import JobStore
-    from .worker import Worker
 
 log = logging.getLogger(__name__)
 
-FOLDER = "jobs"  # in MIXERGAN_HOME
-RETRY_SECONDS = 10
+POLL_SECONDS, RETRY_SECONDS = 0.25, 10
 
 
 class JobHost:
@@ -27,49 +25,44 @@ class JobHost:
     def __init__(
         self, settings: Settings, scheduler: Scheduler, pool: ModelPool[Translator]
     ) -> None:
-        self._settings, self._scheduler, self._pool = settings, scheduler, pool
-        self.folder = settings.home / FOLDER
+        self._settings, self._folder = settings, settings.home / "jobs"
         self._store: JobStore | None = None
-        self._worker: Worker | None = None
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._opening, self._stopping = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._work, args=(scheduler, pool), daemon=True)
 
     def open(self) -> "JobStore":
-        from .store import JobStore
+        with self._opening:
+            from .store import JobStore
 
-        with self._lock:
-            if not self._store:
-                store = JobStore(self._settings, self.folder)
-                store.storage.check()
-                if self._settings.run_jobs and not self._closed.is_set():
-                    from .worker import Worker
-
-                    self._worker = Worker(store, self._settings, self._scheduler, self._pool)
-                self._store = store
+            self._store = self._store or JobStore(self._settings, self._folder)
             return self._store
 
-    def resume(self) -> None:
-        """Goes on with stored jobs. A database or bucket that was named has to answer now."""
+    def start(self) -> None:
+        """A database or bucket that the settings name has to answer now."""
         if self._settings.database_url or self._settings.storage_url:
             self.open()
-        elif self.folder.exists():
-            threading.Thread(target=self._open_or_log, name="jobs", daemon=True).start()
+        if self._settings.run_jobs:
+            self._thread.start()
 
-    def _open_or_log(self) -> None:
-        while not (self._store or self._closed.is_set()):
-            try:
-                self.open()
-            except StorageError as error:
-                log.error("Jobs cannot go on yet. %s", error)
-                self._closed.wait(RETRY_SECONDS)
+    def close(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def census(self) -> list[tuple[str, str, int, dict[str, int]]]:
         with suppress(StorageError):  # the other metrics matter most when this fails
-            if self._store or self.folder.exists():
+            if self._folder.exists():
                 return self.open().records.census()
         return []
 
-    def close(self) -> None:
-        with self._lock:
-            self._closed.set()
-            if self._worker:
-                self._worker.close()
+    def _work(self, scheduler: Scheduler, pool: ModelPool[Translator]) -> None:
+        while not self._stopping.wait(POLL_SECONDS):
+            if self._folder.exists():  # whichever process takes the first job makes it
+                try:
+                    store = self.open()
+                    from .work.worker import Worker
+
+                    Worker(store, scheduler, pool, self._stopping).run()
+                except StorageError as error:
+                    log.error("Jobs cannot go on yet. %s", error)
+                    self._stopping.wait(RETRY_SECONDS)

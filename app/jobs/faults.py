@@ -1,10 +1,12 @@
 """Puts the failures of disks, buckets and databases in the product's words."""
 
-import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mixergan.errors import StorageError, StorageFull
+from mixergan.errors import MixerGANError, StorageError, StorageFull
+
+FULL = re.compile("disk is full|No space left|quota exceeded|not enough space|StorageFull")
 
 
 def disk_full(place: str) -> StorageFull:
@@ -15,15 +17,15 @@ def disk_full(place: str) -> StorageFull:
 
 @contextmanager
 def storage_errors(place: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Turns an OSError, or an error of these kinds, into a StorageError that names the place."""
     kinds = (OSError, *kinds)
     try:
         yield
+    except MixerGANError:
+        raise
     except kinds as error:
         cause = str(getattr(error, "strerror", None) or getattr(error, "orig", error))
-        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        if full or any(
-            words in cause for words in ("disk is full", "No space left", "StorageFull")
-        ):
+        if FULL.search(cause):
             raise disk_full(place) from error
         summary = cause.strip().partition("\n")[0][:400]
         raise StorageError(f"The jobs' {place} cannot be used: {summary}") from error

@@ -18,6 +18,15 @@ class Order(Options, frozen=True):
     def options(self) -> dict[str, object]:
         return self.model_dump(include=set(Options.model_fields))
 
+    @property
+    def identity(self) -> dict[str, object]:
+        """What makes two orders the same. It is in stored receipts, so it cannot ever change.
+
+        That is why an option that is newer than the receipts counts only when it is given.
+        """
+        always = {"format", "quality", "strength", "max_side", "model", "open"}
+        return self.model_dump(include=always | self.model_fields_set)
+
 
 class Failure(BaseModel):
     name: str

@@ -43,7 +43,7 @@ Job = Annotated[JobSummary, Depends(owned)]
 def info_of(job: str, request: Request, **page: Any) -> JobInfo:
     store = store_of(request)
     info = store.records.info(job, request.scope["owner"], **page)
-    # A worker cannot note this in a database that is on the same disk.
+    # A worker cannot record that the disk is full if the database is on that disk.
     if not (info.finished or info.error) and shutil.disk_usage(store.folder).free < 2**20:
         info.error = str(disk_full("files"))
     return info
@@ -66,11 +66,13 @@ def link_next(request: Request, response: Response, offset: int) -> None:
 async def submit_job(request: Request, response: Response, key: RetryKey = None) -> JobInfo:
     """Stores the files and queues them. Only an open job may start with none."""
     service, store = service_of(request), await run_in_threadpool(store_of, request)
-    async with receive_job_form(request, service.settings, store.folder) as upload:
-        order = validated(Order, **{**request.query_params, **upload.fields})
+    from ..jobs import intake
+
+    async with receive_job_form(request, service.settings, store.folder) as form:
+        order = validated(Order, **{**request.query_params, **form.fields})
         translator = await service.translator(order.model)
         job = await run_in_threadpool(
-            store.submit, request.scope["owner"], order, translator, upload, key
+            intake.submit, store, request.scope["owner"], order, translator.bundle, form, key
         )
     response.headers["Location"] = f"jobs/{job}"
     return await run_in_threadpool(info_of, job, request)
@@ -85,17 +87,19 @@ async def submit_job(request: Request, response: Response, key: RetryKey = None)
 async def add_files(job: Job, request: Request, key: RetryKey = None) -> JobInfo:
     """Adds files to an open job. The same upload again adds nothing."""
     service, store = service_of(request), await run_in_threadpool(store_of, request)
-    async with receive_job_form(request, service.settings, store.folder) as upload:
-        if upload.fields:
+    from ..jobs import intake
+
+    async with receive_job_form(request, service.settings, store.folder) as form:
+        if form.fields:
             raise OptionError("A job's options are set when it is made. Send only `files` here.")
-        await run_in_threadpool(store.add, job.id, request.scope["owner"], upload, key)
+        await run_in_threadpool(intake.add_files, store, job.id, request.scope["owner"], form, key)
     return await run_in_threadpool(info_of, job.id, request)
 
 
 @router.post("/jobs/{id}/close", responses=problems(404, 422, 503, 507))
 def close_job(job: Job, request: Request) -> JobInfo:
     """Says that no more files will come, so that the job can complete."""
-    store_of(request).records.close(job.id)
+    store_of(request).records.change(job.id, open=False)
     return info_of(job.id, request)
 
 
@@ -124,11 +128,12 @@ def get_job(
 @router.get(
     "/jobs/{id}/results",
     response_class=StreamingResponse,
-    responses={200: {"content": openapi.files("application/zip")}} | problems(404, 409, 422, 503),
+    responses={200: {"content": openapi.files("application/zip")}}
+    | problems(404, 409, 410, 422, 503),
 )
 def get_results(job: Job, request: Request, partial: bool = False) -> Response:
-    """A zip of the results, under their inputs' names. With `partial`, of those done so far."""
-    from ..jobs.results import stream_zip
+    """A zip of the results, under their inputs' names. With `partial`, of those that there are."""
+    from ..jobs.download import stream_zip
 
     if not (job.finished or partial):
         raise JobConflict(
@@ -136,13 +141,14 @@ def get_results(job: Job, request: Request, partial: bool = False) -> Response:
             "with partial=true for what is done so far."
         )
     headers = {"Content-Disposition": f'attachment; filename="{job.id}.zip"'}
-    return StreamingResponse(stream_zip(store_of(request), job.id), 200, headers, "application/zip")
+    pieces = stream_zip(store_of(request), job.id, skip_lost=partial)
+    return StreamingResponse(pieces, 200, headers, "application/zip")
 
 
 @router.post("/jobs/{id}/cancel", responses=problems(404, 422, 503, 507))
 def cancel_job(job: Job, request: Request) -> JobInfo:
     """Stops the job, and keeps what is done."""
-    store_of(request).records.cancel(job.id)
+    store_of(request).records.end(job.id, "cancelled")
     return info_of(job.id, request)
 
 

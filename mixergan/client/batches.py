@@ -35,7 +35,7 @@ def gather(paths: Paths) -> list[File]:
 
 
 def split(files: list[File]) -> Iterator[tuple[int, str, IO[bytes]]]:
-    """Each upload's count of files, name and content. A zip keeps names exact, as a form cannot."""
+    """Each upload's count of files, name and content. Zipped, as a form alters names."""
     batch, size = list[File](), 0
     for file in files:
         length = file.path.stat().st_size
@@ -57,7 +57,7 @@ def zipped(files: list[File]) -> IO[bytes]:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for number, file in enumerate(files):
-            # The server drops a folder named only by dots, and zipfile warns of equal names.
+            # zipfile warns of equal names. A prefix of "./" varies them, and the server drops it.
             repeats = file.name in archive.NameToInfo
             name = "./" * (number if repeats else 0) + file.name
             archive.writestr(zipfile.ZipInfo(name), file.path.read_bytes())

@@ -59,10 +59,12 @@ class Connection:
                 if answer.is_success:
                     return answer
                 error = error_of(answer)
+                if method == "DELETE" and attempt and isinstance(error, errors.JobNotFound):
+                    return answer  # an earlier attempt worked, and its answer was lost
                 if answer.status_code not in TRANSIENT:
                     retries = 0
                 elif isinstance(error, errors.BundleError | errors.DeviceError):
-                    retries = min(retries, 1)  # these seldom mend themselves
+                    retries = min(retries, 1)  # waiting seldom fixes these
                 with suppress(KeyError, ValueError):
                     pause = max(pause, float(answer.headers["retry-after"]))
             except httpx2.TransportError as failure:

@@ -78,11 +78,16 @@ class Job:
                 raise TimeoutError(f"{self} has not ended after {timeout:g} seconds.")
             time.sleep(min(0.05 + waited / 50, 1))
 
-    def download(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Unpacks the results into `folder`. It will not overwrite a file that `submit` sent."""
+    def download(self, folder: str | os.PathLike[str], *, partial: bool = False) -> list[Path]:
+        """Unpacks the results into `folder`. It will not overwrite a file that `submit` sent.
+
+        With `partial` it takes those that there are, though the job still runs or some are lost.
+        """
         (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:
-            self._connection.call("GET", f"jobs/{self.id}/results", into=file)
+            self._connection.call(
+                "GET", f"jobs/{self.id}/results", params={"partial": partial}, into=file
+            )
             archive = zipfile.ZipFile(file)
             paths = [folder / safe_path(name) for name in archive.namelist()]
             if clashes := {path.resolve() for path in paths if path.exists()}:

@@ -1,9 +1,12 @@
 import io
 import zipfile
 
+import sqlalchemy as sa
+
 from tests.support import horse, saved, wait_until
 
 SMALL = horse((64, 48))
+CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret"}
 
 # Each picture takes a while, so that a test can act in the middle of a job.
 SLOW = """
@@ -51,6 +54,21 @@ def finish(client, job):
 
 def wait_for_some(client, job):
     wait_until(lambda: client.get(job).json()["succeeded"])
+
+
+def stored_files(home, job):
+    """The packs of a job's inputs, and those of its results."""
+    folder = home / "jobs" / "files" / job.removeprefix("/jobs/")
+    return sorted(folder.glob("[0-9]")), sorted(folder.glob("results/*"))
+
+
+def query(home, postgres, statement):
+    url = (
+        postgres.url.replace(":", "+psycopg:", 1) if postgres else f"sqlite:///{home}/jobs/jobs.db"
+    )
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        rows = connection.execute(sa.text(statement))
+        return rows.all() if rows.returns_rows else None
 
 
 def results(client, job, **params):

@@ -1,11 +1,18 @@
 import io
+import json
+import struct
+import tracemalloc
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import inflate64
 import pytest
+from mixergan.app.forms import FormFile
+from mixergan.app.jobs.intake.members import list_members
+from mixergan.app.jobs.limits import JobLimits
 
+from mixergan.errors import JobTooLarge
 from tests.jobs.helpers import (
     SLOW,
     SMALL,
@@ -14,7 +21,9 @@ from tests.jobs.helpers import (
     form,
     photos,
     post,
+    query,
     results,
+    stored_files,
     submit,
     wait_for_some,
     zipped,
@@ -78,6 +87,64 @@ def test_zips_as_macos_and_windows_make_them(client):
     windows = unflagged("Größe\\Søren.jpg", "cp850", {"Thumbs.db": b"thumbs"})
     info = finish(client, job := submit(client, {"mac.zip": mac, "windows": windows}))
     assert info["total"] == 2 and list(results(client, job)) == ["été/馬.jpg", "Größe/Søren.jpg"]
+
+
+def test_a_zips_unicode_path_field_names_the_file_unless_it_is_stale(client):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for plain, checked, name in [("_.jpg", b"_.jpg", "馬.jpg"), ("new.jpg", b"old", "old.jpg")]:
+            field = struct.pack("<BI", 1, zlib.crc32(checked)) + name.encode()
+            info = zipfile.ZipInfo(plain)
+            info.extra = struct.pack("<HH", 0x7075, len(field)) + field
+            archive.writestr(info, JPEG)
+    finish(client, job := submit(client, {"a.zip": buffer.getvalue()}))
+    assert list(results(client, job)) == ["馬.jpg", "new.jpg"]
+
+
+def test_a_forms_encoded_file_name_is_read(client):
+    names = [
+        b"filename=\"?.jpg\"; filename*=UTF-8''%E9%A6%AC.jpg",
+        b"filename*=iso-8859-1'fr'%E9.jpg",
+    ]
+    head = b"--x\r\nContent-Disposition: form-data; name=files; %s\r\n\r\n"
+    body = b"".join(head % name + JPEG + b"\r\n" for name in names) + b"--x--\r\n"
+    kind = {"content-type": "multipart/form-data; boundary=x"}
+    answer = client.post("/jobs?model=horse2zebra", content=body, headers=kind)
+    finish(client, job := f"/jobs/{answer.json()['id']}")
+    assert list(results(client, job)) == ["馬.jpg", "é.jpg"]
+
+
+def test_a_zips_members_go_into_the_zips_folder(client):
+    archive = zipped({"day/1.jpg": JPEG, "C:/2.jpg": JPEG})
+    finish(client, job := submit(client, {"2023/trip.zip": archive, "2024/trip.zip": archive}))
+    assert list(results(client, job)) == [
+        f"{year}/{name}" for year in (2023, 2024) for name in ("day/1.jpg", "2.jpg")
+    ]
+
+
+def test_every_result_has_a_name_that_can_be_written(client, tmp_path):
+    longest = "é" * 125 + "x.jpg"
+    names = [longest, longest.upper(), "y" * 255, "/".join(["z" * 255] * 20)]
+    finish(
+        client, job := submit(client, {"a.zip": zipped(dict.fromkeys(names, JPEG))}, format="webp")
+    )
+    zipfile.ZipFile(io.BytesIO(client.get(f"{job}/results").content)).extractall(tmp_path)
+    assert len([path for path in tmp_path.rglob("*.webp") if path.is_file()]) == len(names)
+
+
+def test_a_zip_with_too_many_files_is_refused_before_its_directory_is_loaded():
+    one = zipped({"a.jpg": b""})
+    start, end = one.index(b"PK\x01\x02"), one.index(b"PK\x05\x06")
+    directory = one[start:end] * 400_000  # and the archive claims to have one entry
+    tail = struct.pack("<4s4H2LH", b"PK\x05\x06", 0, 0, 1, 1, len(directory), start, 0)
+    file = FormFile(buffer := io.BytesIO(), "files", "a.zip")
+    file.size = buffer.write(one[:start] + directory + tail)
+    tracemalloc.start()
+    try:
+        with pytest.raises(JobTooLarge, match="300000 files"):
+            list_members([file], JobLimits(files=300_000, gigabytes=1))
+        assert tracemalloc.get_traced_memory()[1] < len(directory) / 4
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_zip_that_explorer_packed_with_deflate64(client, translator):
@@ -150,8 +217,9 @@ def test_what_cannot_be_a_job_is_refused_and_leaves_none(client):
     assert [job["id"] for job in client.get("/jobs").json()] == [job["id"] for job in before]
 
 
-def test_cancelling_keeps_what_is_done_and_deleting_leaves_nothing(home):
-    with serving(patched(SLOW)) as client:
+def test_cancelling_keeps_what_is_done_and_deleting_leaves_nothing(home, tmp_path):
+    unfinished = "SELECT * FROM workflow_status WHERE status != 'DELAYED'"
+    with (tmp_path / "log").open("w") as log, serving(patched(SLOW), log=log) as client:
         cancelled, deleted = (submit(client, photos(900)) for _ in range(2))
         wait_for_some(client, cancelled)
         info = client.post(f"{cancelled}/cancel").json()
@@ -161,7 +229,31 @@ def test_cancelling_keeps_what_is_done_and_deleting_leaves_nothing(home):
         assert_problem(client.get(deleted), 404, "no job")
         assert finish(client, submit(client, photos(3)))["succeeded"] == 3
         assert len(results(client, cancelled)) == info["succeeded"]
-        wait_until(lambda: len(list((home / "jobs" / "files").iterdir())) == 2)
+        wait_until(lambda: not query(home, None, unfinished))
+        wait_until(lambda: stored_files(home, deleted) == ([], []))
+    lines = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    assert not [line for line in lines if line["level"] == "ERROR"]
+
+
+def test_a_revision_is_stored_once_and_goes_with_its_last_job(home):
+    def stored_bytes():
+        files = (home / "jobs" / "files").rglob("*")
+        return sum(file.stat().st_size for file in files if file.is_file())
+
+    with serving(MIXERGAN_RUN_JOBS="false") as client:
+        jobs = [submit(client, {}, open=True)]
+        one_model = stored_bytes()
+        jobs += [submit(client, {}, open=True) for _ in range(3)]
+        for job in jobs:
+            assert stored_bytes() == one_model > 0
+            client.delete(job)
+        assert stored_bytes() == 0
+
+
+def test_every_server_process_works_on_jobs_from_a_fresh_home(home):
+    with serving(flags=["--workers=2"]) as client:
+        assert finish(client, submit(client, photos(1)))["succeeded"] == 1
+        wait_until(lambda: len(query(home, None, "SELECT * FROM mixergan_workers")) == 2)
 
 
 def test_a_key_sees_only_its_own_jobs(home):

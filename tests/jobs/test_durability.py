@@ -1,18 +1,14 @@
-"""Real processes, killed with no warning."""
+"""Real processes that are killed with no warning, on SQLite and on PostgreSQL."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
-from tests.jobs.helpers import SLOW, assert_whole, finish, photos, post, submit, wait_for_some
+from tests.jobs.helpers import SLOW, assert_whole, finish, photos, query, submit, wait_for_some
 from tests.support import (
-    MIXERGAN,
     ROOT,
-    assert_problem,
-    copy_bundle,
     horse,
+    needs,
     patched,
     running,
     saved,
@@ -20,33 +16,32 @@ from tests.support import (
     wait_until,
 )
 
-POISONED = """
-import os
+ODD = saved(horse((13, 13)))
+
+
+def on_the_odd_picture(statement):
+    return f"""
+import os, threading
 from mixergan.translator import Translator
 def run(translator, source, *others, run=Translator.run):
-    return os._exit(9) if source.shape == (13, 13) else run(translator, source, *others)
+    if source.shape == (13, 13):
+        {statement}
+    return run(translator, source, *others)
 Translator.run = run
 """
 
-SICK = """
-import itertools, mixergan.app.jobs.runner
-from mixergan.translator import Translator
-def run(translator, source, *others, run=Translator.run, calls=itertools.count()):
-    if next(calls) == 1 or source.shape == (13, 13):
+
+SICK_ONCE = """
+import itertools
+def run(*arguments, run=Translator.run, calls=itertools.count()):
+    if next(calls) == 1:
         raise MemoryError
-    return run(translator, source, *others)
-Translator.run, mixergan.app.jobs.runner.RETRY_SECONDS = run, 0
+    return run(*arguments)
+Translator.run = run
 """
 
-# While the file FULL exists, packs are written to a device that never has room.
-FULL = """
-import os, mixergan.app.jobs.storage as storage
-def write(path, data, write=storage.write_atomically):
-    if os.path.exists(os.environ["FULL"]):
-        os.write(os.open("/dev/full", os.O_WRONLY), data)
-    write(path, data)
-storage.write_atomically = write
-"""
+# So that a slow machine still has the time to stop in good order.
+PATIENT = "import mixergan.app.process as process; process.EXIT_SECONDS = 100\n"
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +49,9 @@ def impatient(home, monkeypatch):
     monkeypatch.setenv("MIXERGAN_WORKER_TIMEOUT", "2")
 
 
-def test_a_job_outlives_kills_a_new_model_and_an_upgrade(home, tmp_path, translator):
+def test_a_job_outlives_kills_a_new_model_and_an_upgrade(
+    either_database, home, tmp_path, translator
+):
     files = photos(300)
     with serving(patched(SLOW)) as client:
         job = submit(client, files)
@@ -65,70 +62,105 @@ def test_a_job_outlives_kills_a_new_model_and_an_upgrade(home, tmp_path, transla
         client.process.kill()
 
     shutil.copytree(ROOT / "weights" / "summer2winter", home / "models" / "horse2zebra")
-    shutil.copytree(ROOT / "app", tmp_path / "app")
-    source = tmp_path / "app" / "jobs" / "worker.py"
-    source.write_text(source.read_text().replace("runner.run(pack)", "runner.run(str(pack))"))
-    with serving(cwd=tmp_path) as client:
+    # By default DBOS would leave the job to the code that began it.
+    package, mark = tmp_path / "upgrade" / "mixergan", tmp_path / "the upgrade ran"
+    shutil.copytree(ROOT / "mixergan", package)
+    source = shutil.copytree(ROOT / "app", package / "app") / "jobs" / "work" / "worker.py"
+    line = "run = PackRun(self._runner, pack)"
+    source.write_text(source.read_text().replace(line, f"{line}; open({str(mark)!r}, 'w')"))
+    with serving(cwd=package.parent) as client:
         assert assert_whole(client, job, files, translator)["failed"] == 0
+    assert mark.exists()
 
 
-def test_a_stopped_server_leaves_its_work_at_once_and_blames_no_picture(monkeypatch, translator):
+def test_a_stopped_server_leaves_its_work_at_once_and_blames_no_picture(
+    either_database, home, monkeypatch, translator
+):
     monkeypatch.setenv("MIXERGAN_WORKER_TIMEOUT", "1000")
     files = photos(200)
-    with serving(patched(SLOW)) as client:
+    with serving(patched(PATIENT + SLOW)) as client:
         wait_for_some(client, job := submit(client, files))
+    assert query(home, either_database, "SELECT status FROM mixergan_jobs") == [("running",)]
     with serving() as client:
         assert_whole(client, job, files, translator)
+    # After a crash, each picture that was left would have been tried alone, and counted.
+    assert query(home, either_database, "SELECT max(tries) FROM mixergan_items") == [(0,)]
 
 
-def test_a_picture_that_kills_workers_is_given_up_alone(translator):
-    files = photos(140)
+def test_a_picture_that_kills_workers_is_given_up_alone(either_database, translator):
+    files, command = photos(140), [*patched(on_the_odd_picture("os._exit(9)")), "worker"]
     names = list(files.items())
     with serving(MIXERGAN_RUN_JOBS="false") as client:
-        job = submit(client, [*names[:9], ("poison.png", saved(horse((13, 13)))), *names[9:]])
+        job = submit(client, [*names[:9], ("poison.png", ODD), *names[9:]])
         for _ in range(3):
-            with running([*patched(POISONED), "worker"]) as worker:
+            with running(command) as worker:
                 assert worker.wait(120) == 9
-        with running([*patched(POISONED), "worker"]):
+        with running(command):
             (failure,) = assert_whole(client, job, files, translator)["failures"]
     assert failure["name"] == "poison.png" and "crashed" in failure["cause"]
 
 
+def test_crashes_that_no_picture_explains_end_at_the_recovery_limit():
+    command = patched("""
+import os, mixergan.app.jobs.work.worker as worker
+from mixergan.translator import Translator
+Translator.warm_up, worker.MOST_RECOVERIES = lambda _: os._exit(9), 1
+""")
+    with serving(MIXERGAN_RUN_JOBS="false") as client:
+        job = submit(client, photos(2))
+        for _ in range(2):
+            with running([*command, "worker"]) as worker:
+                assert worker.wait(120) == 9
+        with running([*command, "worker"]):
+            info = finish(client, job)
+    assert info["failed"] == 2 and all("kept crashing" in f["cause"] for f in info["failures"])
+
+
 def test_an_unexplained_error_is_tried_again_before_the_picture_is_blamed(translator):
     files = photos(3)
-    with serving(patched(SICK)) as client:
-        job = submit(client, {"odd.png": saved(horse((13, 13)))} | files)
+    with serving(patched(on_the_odd_picture("raise MemoryError") + SICK_ONCE)) as client:
+        job = submit(client, {"odd.png": ODD} | files)
         (failure,) = assert_whole(client, job, files, translator)["failures"]
     assert failure == {"name": "odd.png", "cause": "MemoryError()"}
 
 
-def test_a_full_disk_refuses_uploads_and_only_delays_accepted_jobs(tmp_path, translator):
-    files, full = photos(3), tmp_path / "full"
-    with serving(patched(FULL), FULL=full, MIXERGAN_RUN_JOBS="false") as client:
-        job = submit(client, files)
-        full.touch()
-        assert_problem(post(client, files), 507, "is full")
-        assert len(client.get("/jobs").json()) == 1
-        with running([*patched(FULL), "worker"], {"FULL": full}):
-            wait_until(lambda: "is full" in (client.get(job).json()["error"] or ""))
-            full.unlink()
-            assert assert_whole(client, job, files, translator)["error"] is None
+def test_pictures_that_hang_are_given_up_and_hold_up_neither_others_nor_the_exit(translator):
+    command = patched(
+        on_the_odd_picture("threading.Event().wait()")
+        + "import mixergan.app.jobs.work.time_limit as limit; limit.PICTURE_SECONDS = 5"
+    )
+    files = photos(3)
+    with serving(command, MIXERGAN_THREADS=1) as client:
+        job = submit(client, {"a.png": ODD, "b.png": ODD} | files)
+        failures = assert_whole(client, job, files, translator)["failures"]
+    assert [f["cause"] for f in failures] == ["The picture was given up after 5 seconds."] * 2
 
 
-def test_a_job_whose_model_is_damaged_fails_with_the_cause(home):
-    copy_bundle(home / "models" / "mine", "mine")
+def test_a_job_finishes_though_its_queue_was_lost(either_database, home, translator):
+    files = photos(3)
     with serving(MIXERGAN_RUN_JOBS="false") as client:
-        job = submit(client, photos(1), model="mine")
-        next((home / "jobs").rglob("model.onnx")).write_bytes(b"rot")
-        with running([*MIXERGAN, "worker"]):
-            info = finish(client, job)
-    assert info["status"] == "failed" and "sha256" in info["error"]
+        job = submit(client, files)
+    loss = "DROP SCHEMA dbos CASCADE" if either_database else "DELETE FROM workflow_status"
+    query(home, either_database, loss)
+    with serving() as client:
+        assert_whole(client, job, files, translator)
 
 
-def test_jobs_of_a_newer_format_are_left_alone(home):
-    with serving() as client:
-        submit(client, photos(1))
-    with closing(sqlite3.connect(home / "jobs" / "jobs.db")) as database, database:
-        database.execute("UPDATE mixergan_format SET version = 99")
-    with serving() as client:
-        assert_problem(client.get("/jobs"), 503, "Upgrade")
+@needs("postgres")
+def test_a_database_that_is_down_only_delays_jobs_and_does_not_block_sigterm(
+    postgres, monkeypatch, translator
+):
+    monkeypatch.setenv("MIXERGAN_DATABASE_URL", postgres.url)
+    files = photos(300)
+    with serving(patched(SLOW)) as client, running([*patched(SLOW), "worker"]) as worker:
+        wait_for_some(client, job := submit(client, files))
+        wait_until(lambda: len(query(None, postgres, "SELECT * FROM mixergan_workers")) == 2)
+        postgres.stop()
+        assert client.get(job).status_code == 503
+        worker.terminate()
+        assert worker.wait(120) == 0
+        postgres.start()
+        assert assert_whole(client, job, files, translator)["failed"] == 0
+        postgres.stop()
+        client.process.terminate()
+        client.process.wait(120)

@@ -3,52 +3,47 @@
 A pack is many pictures end to end, so that one write to the disk or bucket makes them all safe.
 """
 
-from dataclasses import dataclass, field
+import zlib
 from typing import NamedTuple
 
 from mixergan.errors import ImageError
 from mixergan.imaging import Limits
 from mixergan.imaging.source import identify
 
+from ..store.storage import PACK_BYTES, Storage
 from .members import Member
-from .storage import Storage
 
-PACK_FILES, PACK_BYTES = 128, 16 * 2**20
+PACK_FILES = 128
 
 
 class Entry(NamedTuple):
     name: str
-    start: int
-    size: int
-    error: str | None
+    start: int = 0
+    size: int = 0
+    checksum: int | None = None
+    error: str | None = None
 
 
-@dataclass
-class Pack:
+class Pack(NamedTuple):
     key: str
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Entry]
 
 
 def store_packs(members: list[Member], storage: Storage, prefix: str, limits: Limits) -> list[Pack]:
     """A file that plainly cannot be translated is not stored: its entry has the cause."""
-    packs, content = list[Pack](), bytearray()
-
-    def flush() -> None:
-        if content:
-            storage.put(packs[-1].key, bytes(content))
-            content.clear()
-
+    packs, entries, content = list[Pack](), list[Entry](), bytearray()
     for member in members:
-        if not packs or len(packs[-1].entries) >= PACK_FILES or len(content) >= PACK_BYTES:
-            flush()
-            packs.append(Pack(f"{prefix}/{len(packs)}"))
         try:
             limits.check_bytes(member.size)
             identify(data := member.read())
         except ImageError as error:
-            packs[-1].entries.append(Entry(member.name, 0, 0, str(error)))
+            entries.append(Entry(member.name, error=str(error)))
         else:
-            packs[-1].entries.append(Entry(member.name, len(content), len(data), None))
+            entries.append(Entry(member.name, len(content), len(data), zlib.crc32(data)))
             content += data
-    flush()
+        if len(entries) >= PACK_FILES or len(content) >= PACK_BYTES or member is members[-1]:
+            packs.append(Pack(f"{prefix}/{len(packs)}", entries))
+            if content:
+                storage.put(packs[-1].key, bytes(content))
+            entries, content = [], bytearray()
     return packs

@@ -1,17 +1,15 @@
-"""Which workers are alive. Each is judged by the judge's own clock, so clocks need not agree."""
+"""Which workers are alive. Each counts up in the database, so that clocks need not agree."""
 
 import time
-from contextlib import suppress
+import uuid
 
-from mixergan.errors import StorageError
-
-from .database import Database
-from .tables import workers
+from ..store.database import Database
+from ..store.tables import workers
 
 
 class Heartbeat:
-    def __init__(self, database: Database, worker: str, timeout: float) -> None:
-        self._begin, self.worker, self._timeout = database.begin, worker, timeout
+    def __init__(self, database: Database, timeout: float) -> None:
+        self._begin, self.worker, self._timeout = database.begin, uuid.uuid4().hex, timeout
         self._seen: dict[tuple[str, int], float] = {}  # when each worker's count was first read
 
     def beat(self) -> None:
@@ -20,12 +18,8 @@ class Heartbeat:
             if not connection.execute(mine.values(beats=workers.c.beats + 1)).rowcount:
                 connection.execute(workers.insert().values(id=self.worker, beats=0))
 
-    def resign(self) -> None:
-        with suppress(StorageError), self._begin() as connection:
-            connection.execute(workers.delete().where(workers.c.id == self.worker))
-
     def living(self) -> set[str]:
-        """Strikes off those whose count has stood still for the timeout."""
+        """Forgets those whose count has stood still for the timeout, and gives the rest."""
         now, seen, self._seen = time.monotonic(), self._seen, {}  # an outage restarts the wait
         with self._begin() as connection:
             counts = [(row.id, row.beats) for row in connection.execute(workers.select())]

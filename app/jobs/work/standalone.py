@@ -1,6 +1,5 @@
 """`mixergan worker`: a process that runs jobs and serves nothing."""
 
-import logging
 import os
 import signal
 import threading
@@ -10,10 +9,8 @@ from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
 from mixergan.translator import Translator
 
-from .. import logs, process
-from . import JobHost
-
-log = logging.getLogger(__name__)
+from ... import logs, process
+from .. import JobHost
 
 NICENESS = 10  # so that a server on the same machine goes first
 
@@ -30,8 +27,8 @@ def work(settings: Settings) -> None:
         pool.preload()  # a GPU that cannot run models is to stop the start
     host = JobHost(settings, scheduler, pool)
     try:
-        host.open()
-        log.info("Waiting for jobs.")
+        host.open()  # so is a store that cannot be opened
+        host.start()
         stop.wait()
     finally:
         process.exit_soon()

@@ -1,0 +1,131 @@
+"""Takes jobs in. When a call here returns, what it was given is safely stored and queued."""
+
+import hashlib
+import json
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import sqlalchemy as sa
+
+from mixergan.errors import JobConflict, MixerGANError, OptionError, StorageError
+from mixergan.zoo.bundle import Bundle
+
+from ...forms import Form
+from ..info import Order
+from ..limits import JobLimits
+from ..store import JobStore
+from ..store.records import Receipt, lock_job, lock_models, not_found, update_job
+from ..store.tables import items, jobs, packs, receipts
+from .members import list_members
+from .packing import Pack, store_packs
+
+ABANDONED_AFTER = 24 * 3600  # seconds, for the files of an upload whose server died
+
+
+def submit(
+    store: JobStore, owner: str, order: Order, bundle: Bundle, form: Form, key: str | None
+) -> str:
+    receipt = make_receipt(owner, key, digest_of(form, order.identity)) if key else None
+    if job := store.records.job_of(receipt):
+        return job
+    job = uuid.uuid4().hex
+    new = {"id": job, "owner": owner, "model": order.model, "revision": bundle.revision}
+    new_job = jobs.insert().values(**new, options=order.options, open=True, created=time.time())
+    with (
+        unless_duplicate(store, receipt),
+        stored(store, job, form, may_be_empty=order.open) as new_packs,
+        store.database.begin() as connection,
+    ):
+        connection.execute(new_job)
+        accept(store, connection, job, new_packs, receipt, stays_open=order.open)
+        lock_models(connection)
+        store.models.keep(bundle.revision, bundle.read_files)
+    return store.records.job_of(receipt) or job
+
+
+def add_files(store: JobStore, job: str, owner: str, form: Form, key: str | None) -> None:
+    digest = digest_of(form)
+    if store.records.job_of(receipt := make_receipt(job, key or digest, digest)):
+        return
+    check_open(store.records.summary(job, owner).open)
+    prefix = f"{job}/{uuid.uuid4().hex}"
+    with (
+        unless_duplicate(store, receipt),
+        stored(store, prefix, form, may_be_empty=bool(form.files)) as new_packs,
+        store.database.begin() as connection,
+    ):
+        accept(store, connection, job, new_packs, receipt, stays_open=True)
+
+
+def digest_of(form: Form, context: object = None) -> str:
+    """Of the files' names and content, so the same whatever the form's boundary was."""
+    outline = json.dumps([context, [(file.name, file.size) for file in form.files]])
+    return hashlib.sha256(outline.encode() + form.content_hash.digest()).hexdigest()
+
+
+def make_receipt(scope: str, key: str, digest: str) -> Receipt:
+    return Receipt(hashlib.sha256(json.dumps([scope, key]).encode()).hexdigest(), digest)
+
+
+def check_open(is_open: bool) -> None:
+    if not is_open:
+        raise JobConflict("The job is closed. Only one made with open=true takes more files.")
+
+
+@contextmanager
+def unless_duplicate(store: JobStore, receipt: Receipt | None) -> Iterator[None]:
+    """An upload that was sent again before its first copy was answered clashes with that copy."""
+    try:
+        yield
+    except StorageError:
+        if not store.records.job_of(receipt):
+            raise
+
+
+@contextmanager
+def stored(store: JobStore, prefix: str, form: Form, *, may_be_empty: bool) -> Iterator[list[Pack]]:
+    """Writes the form's files to storage, and takes them away again unless they are accepted."""
+    members = list_members(form.files, JobLimits.of(store.settings))
+    if not (members or may_be_empty):
+        raise OptionError("The upload has no pictures. Send them as files in the field `files`.")
+    if members:
+        with store.database.begin() as connection:
+            store.queue.add_cleanup(connection, prefix, ABANDONED_AFTER)
+    try:
+        yield store_packs(members, store.storage, prefix, store.settings.limits)
+    except MixerGANError as error:
+        # A database whose connection broke may yet commit, so that is left to the cleanup.
+        if not getattr(error.__cause__, "connection_invalidated", False):
+            with suppress(StorageError):
+                store.delete_unused(prefix)
+        raise
+
+
+def accept(
+    store: JobStore,
+    connection: sa.Connection,
+    job: str,
+    new_packs: list[Pack],
+    receipt: Receipt | None,
+    *,
+    stays_open: bool,
+) -> None:
+    if not (row := lock_job(connection, job)):
+        raise not_found(job)
+    if receipt:
+        connection.execute(receipts.insert().values(job=job, **receipt._asdict()))
+    check_open(row.open)
+    total, failed = row.total, row.failed
+    JobLimits.of(store.settings).check_files(total + sum(len(p.entries) for p in new_packs))
+    for key, entries in new_packs:
+        rows = [entry._asdict() | {"position": n} for n, entry in enumerate(entries, total)]
+        connection.execute(items.insert().values(job=job), rows)
+        refused = sum(entry.error is not None for entry in entries)
+        if refused < len(entries):
+            last = total + len(entries) - 1
+            connection.execute(packs.insert().values(key=key, job=job, first=total, last=last))
+            store.queue.add_pack(connection, key, total)
+        total, failed = total + len(entries), failed + refused
+    update_job(connection, row, total=total, failed=failed, open=stays_open)

@@ -1,0 +1,1 @@
+"""Translates the packs that are in the queue."""
