@@ -68,7 +68,7 @@ class AccessControlMiddleware:
                 return None
             cause = "The API key is wrong." if key else "This server needs an API key."
             return problem_for(Unauthorized(f"{cause} Send `Authorization: Bearer KEY`."))
-        # The rest keeps foreign web pages out. With keys there is no need, as they have none.
+        # With no keys, a page on another site could use this server through a visitor's browser.
         if scope["method"] not in ("GET", "HEAD") and self.is_foreign(headers):
             remedy = "To allow it, add its origin to MIXERGAN_CORS_ORIGINS."
             return problem(403, f"A page from another site may not send work here. {remedy}")

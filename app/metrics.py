@@ -12,6 +12,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from mixergan.translator import Translation
 
+from .jobs.info import Totals
+
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # where several server processes pool their counts
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
@@ -55,11 +57,11 @@ def count_translation(model: str, translation: Translation) -> None:
         series(STAGE, model, stage).observe(milliseconds / 1000)
 
 
-class Report:
+class Collector:
     """This server's counts, and those of the jobs, which the database has for every worker."""
 
-    def __init__(self, census: Iterable[tuple[str, str, int, dict[str, int]]]) -> None:
-        self._census = census
+    def __init__(self, job_totals: Iterable[Totals]) -> None:
+        self._job_totals = job_totals
 
     def collect(self) -> Iterable[prometheus.Metric]:
         pooled = SHARED_FOLDER in os.environ
@@ -68,7 +70,7 @@ class Report:
         pictures = GaugeMetricFamily(
             "mixergan_job_pictures", "Their pictures", labels=["model", "status", "outcome"]
         )
-        for model, status, count, outcomes in self._census:
+        for model, status, count, outcomes in self._job_totals:
             jobs.add_metric([model, status], count)
             for outcome, number in outcomes.items():
                 pictures.add_metric([model, status, outcome], number)

@@ -30,7 +30,7 @@ CAUSES = {
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """These, and the two that any call that is not public can get."""
+    """Describes these error statuses, and 401 and 403, which access control can add."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {
         code: {"description": CAUSES[code], "content": content} for code in (401, 403, *statuses)

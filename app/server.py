@@ -67,7 +67,7 @@ def serve(settings: Settings) -> None:
     }
     if settings.workers == 1:
         return uvicorn.run(start_server_process(settings), **options)
-    # A fault in the settings or the device is to stop the start here, not each child in turn.
+    # A fault in the settings or the device has to be reported once, here, and not by each child.
     # The check has a process of its own, so that this one holds no GPU memory afterwards.
     with ProcessPoolExecutor(1, get_context("spawn")) as trial:
         trial.submit(check_start, settings).result()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-if TYPE_CHECKING:  # the command line imports this module before it needs pydantic
+if TYPE_CHECKING:  # the client imports this module, and has no need of pydantic
     from pydantic import BaseModel
 
 Model = TypeVar("Model", bound="BaseModel")

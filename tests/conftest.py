@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import settings
@@ -7,6 +8,22 @@ from mixergan import Translator
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+EXCUSED_SKIP = re.compile(r"\.\./shared|\bGPU\b")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skipped test fails, unless its reason is that it needs ../shared or a GPU."""
+    report = yield
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1]
+        if not EXCUSED_SKIP.search(reason):
+            report.outcome, report.longrepr = "failed", f"CI has to run this test. {reason}"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport  # for a module that is skipped whole
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -23,7 +23,7 @@ SHARED = ROOT.parent / "shared"
 HORSE = ROOT / "samples" / "horse.jpg"
 MIXERGAN = [sys.executable, "-m", "mixergan"]
 
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data is absent")
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 
 
 def horse(size=(256, 256)):

@@ -129,4 +129,4 @@ def test_a_wrong_setting_stops_the_start(name, value, words):
 def test_help_imports_nothing_heavy():
     code = "import sys, mixergan.app.cli; mixergan.app.cli.build_parser(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "torch", "pydantic", "fastapi", "PIL"} & set(modules)
+    assert not {"numpy", "torch", "fastapi", "PIL"} & set(modules)

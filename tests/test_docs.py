@@ -5,16 +5,24 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import ImageOps
 
 from mixergan.settings import Settings
-from tests.support import ROOT, horse, needs, serving
+from tests.support import ROOT, horse, needs, opened, serving
 
 RUNNERS = {"sh": ["bash", "-euc"], "python": [sys.executable, "-c"]}
 RUNNERS["js"] = ["node", "--input-type=module", "-e"]
+
+
+def assert_has_pictures(path):
+    """curl saves an error's text, or nothing, under the name that it was given."""
+    files = list(zipfile.Path(path).iterdir()) if path.suffix == ".zip" else [path]
+    assert files and all(np.asarray(opened(file.read_bytes())).std() > 5 for file in files)
 
 
 @needs("curl")
@@ -45,7 +53,8 @@ def test_the_examples_work(page, made, home, tmp_path):
                 subprocess.run(
                     [*RUNNERS[language], code], cwd=tmp_path, env=environment, check=True
                 )
-    assert all((tmp_path / name).read_bytes()[:1] != b"{" for name in made)  # as a problem would
+    for name in made:
+        assert_has_pictures(tmp_path / name)
 
 
 def test_every_setting_is_documented():

@@ -5,6 +5,8 @@ from argparse import BooleanOptionalAction, Namespace
 from contextlib import closing
 from pathlib import Path
 
+from mixergan.options import Options
+
 from .arguments import MODEL_HELP, Commands, add_command, add_device
 
 
@@ -24,10 +26,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("inputs", metavar="INPUT", type=Path, nargs="+", help="files or folders")
     about = "a folder or, for one input, a file whose suffix sets the format"
     parser.add_argument("-o", "--out", type=Path, required=True, help=about)
-    parser.add_argument("--format", help="jpeg, png or webp; default: the input's, if one of these")
-    parser.add_argument("--quality", type=int, help="1 to 100, for JPEG and WebP; default: 95")
-    parser.add_argument("--strength", type=float, default=1, help="0 to 1; default: 1")
-    parser.add_argument("--max-side", type=int, help="shrink pictures that have a longer side")
+    for name, field in Options.model_fields.items():
+        flag = f"--{name.replace('_', '-')}"
+        parser.add_argument(flag, default=field.default, help=field.description)
     parser.add_argument("--server", metavar="URL", help="use a server; its key is MIXERGAN_API_KEY")
     add_device(parser)
 
@@ -56,7 +57,6 @@ def worker(args: Namespace) -> None:
 def translate(args: Namespace) -> int:
     """Translate files or folders. What an earlier run has done is skipped."""
     from mixergan.errors import validated
-    from mixergan.options import Options
     from mixergan.settings import load_settings
 
     from .backends import Backend, Local, Remote

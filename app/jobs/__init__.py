@@ -11,6 +11,8 @@ from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
 from mixergan.translator import Translator
 
+from .info import Totals
+
 if TYPE_CHECKING:  # a server that has no jobs never pays for importing their libraries
     from .store import JobStore
 
@@ -38,7 +40,7 @@ class JobHost:
             return self._store
 
     def start(self) -> None:
-        """A database or bucket that the settings name has to answer now."""
+        """Raises if the settings name a database or bucket that cannot be used."""
         if self._settings.database_url or self._settings.storage_url:
             self.open()
         if self._settings.run_jobs:
@@ -49,10 +51,10 @@ class JobHost:
         if self._thread.is_alive():
             self._thread.join()
 
-    def census(self) -> list[tuple[str, str, int, dict[str, int]]]:
+    def totals(self) -> list[Totals]:
         with suppress(StorageError):  # the other metrics matter most when this fails
             if self._folder.exists():
-                return self.open().records.census()
+                return self.open().records.totals()
         return []
 
     def _work(self, scheduler: Scheduler, pool: ModelPool[Translator]) -> None:

@@ -18,8 +18,8 @@ PIECE = 2**20
 LONGEST_NAME, LONGEST_PATH = 255, 900  # bytes; macOS takes paths of 1,024, with the user's folder
 
 
-class Sink(io.BytesIO):
-    """Forgets what has been sent. `zipfile` seeks only within the member that it is writing."""
+class ZipBuffer(io.BytesIO):
+    """Holds only the part of the zip that is not sent yet. `zipfile` never seeks back further."""
 
     sent = 0
 
@@ -77,8 +77,8 @@ def stream_zip(store: JobStore, job: str, *, skip_lost: bool) -> Iterator[bytes]
 def write_zip(
     store: JobStore, job: str, names: Names[PurePosixPath], skip_lost: bool
 ) -> Iterator[bytes]:
-    read_pack, sink, now = lru_cache(1)(store.storage.get), Sink(), time.localtime()[:6]
-    with zipfile.ZipFile(sink, "w") as archive:
+    read_pack, buffer, now = lru_cache(1)(store.storage.get), ZipBuffer(), time.localtime()[:6]
+    with zipfile.ZipFile(buffer, "w") as archive:
         for item in store.records.results(job):
             try:
                 pack = read_pack(item.output)
@@ -90,6 +90,6 @@ def write_zip(
             info = zipfile.ZipInfo(claim_name(names, item), now)
             info.external_attr = 0o100644 << 16
             archive.writestr(info, data)
-            if sink.tell() - sink.sent >= PIECE:
-                yield sink.drain()
-    yield sink.drain()
+            if buffer.tell() - buffer.sent >= PIECE:
+                yield buffer.drain()
+    yield buffer.drain()

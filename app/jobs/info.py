@@ -1,7 +1,7 @@
 """What a job is asked to do, and what the API says about it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -50,3 +50,12 @@ class JobSummary(BaseModel):
 
 class JobInfo(JobSummary):
     failures: list[Failure] = Field(description="One page of the pictures that failed.")
+
+
+class Totals(NamedTuple):
+    """Of all the stored jobs that have one model and status."""
+
+    model: str
+    status: Status
+    jobs: int
+    pictures: dict[str, int]  # by outcome

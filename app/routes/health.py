@@ -4,7 +4,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from mixergan.errors import BundleError
 
-from ..metrics import Report
+from ..metrics import Collector
 from ..openapi import problems
 from ..service import service_of
 
@@ -28,5 +28,5 @@ async def ready(request: Request) -> dict[str, str]:
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems())
 def metrics(request: Request) -> PlainTextResponse:
     """In Prometheus's text format."""
-    text = generate_latest(Report(service_of(request).jobs.census()))
+    text = generate_latest(Collector(service_of(request).jobs.totals()))
     return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -33,11 +33,11 @@ def store_of(request: Request) -> "JobStore":
     return service_of(request).jobs.open()
 
 
-def owned(id: str, request: Request) -> JobSummary:
+def callers_job(id: str, request: Request) -> JobSummary:
     return store_of(request).records.summary(id, request.scope["owner"])
 
 
-Job = Annotated[JobSummary, Depends(owned)]
+Job = Annotated[JobSummary, Depends(callers_job)]
 
 
 def info_of(job: str, request: Request, **page: Any) -> JobInfo:

@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 from urllib.parse import quote
 
 import httpx2
@@ -19,13 +19,6 @@ if TYPE_CHECKING:
     from PIL import Image
 
 __all__ = ["Client", "Failure", "Job", "Result"]
-
-
-class Options(TypedDict, total=False):
-    format: Format | None
-    quality: int | None
-    strength: float
-    max_side: int | None
 
 
 class Result(NamedTuple):
@@ -45,12 +38,15 @@ def as_file(image: "bytes | str | os.PathLike[str] | Image.Image") -> bytes:
     return buffer.getvalue()
 
 
-def given(options: Options) -> dict[str, Any]:
+def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
 class Client:
-    """Any number of threads may share one. Its errors are those of `mixergan.errors`."""
+    """Any number of threads may share one. Its errors are those of `mixergan.errors`.
+
+    `options` are the fields of `mixergan.options.Options`. The server checks them.
+    """
 
     def __init__(
         self,
@@ -84,7 +80,7 @@ class Client:
         self,
         model: str,
         image: "bytes | str | os.PathLike[str] | Image.Image",
-        **options: Unpack[Options],
+        **options: Any,
     ) -> "Image.Image":
         from PIL import Image
 
@@ -96,7 +92,7 @@ class Client:
         self,
         model: str,
         image: "bytes | str | os.PathLike[str] | Image.Image",
-        **options: Unpack[Options],
+        **options: Any,
     ) -> Result:
         """The file as the server wrote it."""
         path = f"translate/{quote(model, safe='')}"
@@ -111,7 +107,7 @@ class Client:
         *,
         key: str | None = None,
         progress: Progress | None = None,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> Job:
         """Uploads files, folders or zip archives as one job, which starts with the first of them.
 

@@ -7,8 +7,7 @@ import zlib
 from typing import NamedTuple
 
 from mixergan.errors import ImageError
-from mixergan.imaging import Limits
-from mixergan.imaging.source import identify
+from mixergan.imaging import Limits, identify
 
 from ..store.storage import PACK_BYTES, Storage
 from .members import Member

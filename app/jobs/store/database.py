@@ -30,6 +30,7 @@ class Database:
             address = sa.URL.create("sqlite", database=str(folder.resolve() / "jobs.db"))
             self.engine = sa.create_engine(address, max_overflow=25, connect_args={"timeout": 60})
             sa.event.listen(self.engine, "connect", set_up_sqlite)
+        self.engine.connect().close()  # before DBOS tries, since it would log a traceback
         self.queue = Queue(self.engine)
 
     @contextmanager

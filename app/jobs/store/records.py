@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from mixergan.errors import JobNotFound, OptionError
 
-from ..info import Failure, JobInfo, JobSummary
+from ..info import Failure, JobInfo, JobSummary, Totals
 from .database import Database
 from .models import StoredModels
 from .tables import ACTIVE, FAILED, items, jobs, packs, receipts, versions
@@ -19,8 +19,10 @@ PAGE = 1000
 
 
 class Receipt(NamedTuple):
-    key: str
-    digest: str
+    """Recognises an upload that is sent a second time."""
+
+    key: str  # a hash of its Idempotency-Key
+    digest: str  # a hash of its content
 
 
 def not_found(job: str) -> JobNotFound:
@@ -72,13 +74,13 @@ class Records:
         query = jobs.select().where(jobs.c.owner == owner).order_by(jobs.c.created.desc())
         return [JobSummary(**r._asdict()) for r in self.select(query.offset(offset).limit(limit))]
 
-    def census(self) -> list[tuple[str, str, int, dict[str, int]]]:
+    def totals(self) -> list[Totals]:
         sums = (sa.func.sum(jobs.c[name]) for name in ("total", "succeeded", "failed"))
         query = sa.select(jobs.c.model, jobs.c.status, sa.func.count(), *sums)
         rows = self.select(query.group_by(jobs.c.model, jobs.c.status))
         return [
-            (model, status, count, {"succeeded": good, "failed": bad, "left": total - good - bad})
-            for model, status, count, total, good, bad in rows
+            Totals(model, status, count, {"succeeded": good, "failed": bad, "left": n - good - bad})
+            for model, status, count, n, good, bad in rows
         ]
 
     def results(self, job: str) -> Iterator[Row]:

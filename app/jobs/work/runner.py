@@ -50,6 +50,7 @@ class Runner:
 
     @contextmanager
     def place(self, *, alone: bool) -> Iterator[None]:
+        """Waits for room for one more pack or, if `alone`, until no other pack is running."""
         count = PACKS_AT_ONCE if alone else 1
         with self._next_in_line:
             for _ in range(count):
@@ -64,7 +65,7 @@ class PackRun:
     """One process's attempts at a pack.
 
     After a crash or an unexplained error, its pictures run one at a time and with no other pack's,
-    so that the next one is known to be caused by that picture.
+    so that a second crash or error can be blamed on the picture that was running.
     """
 
     def __init__(self, runner: Runner, pack: str) -> None:

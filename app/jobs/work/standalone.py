@@ -24,10 +24,10 @@ def work(settings: Settings) -> None:
         signal.signal(number, lambda *_: stop.set())
     scheduler, pool = Scheduler.of(settings), ModelPool(settings, Translator)
     if settings.device == "cuda":
-        pool.preload()  # a GPU that cannot run models is to stop the start
+        pool.preload()  # exits now if the GPU cannot run models
     host = JobHost(settings, scheduler, pool)
     try:
-        host.open()  # so is a store that cannot be opened
+        host.open()  # exits now if the database or the storage cannot be used
         host.start()
         stop.wait()
     finally:

@@ -23,7 +23,7 @@ def run_in_time(work: Callable[[], Result]) -> Result:
 
 
 class TimeLimitedScheduler:
-    """The time counts from a picture's turn, and when it is up the next picture gets the turn."""
+    """Limits the time that a picture runs, not the time that it waits for a thread."""
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler, self.width = scheduler, scheduler.width
