@@ -7,25 +7,25 @@ from typing import Annotated, Any, Literal
 
 import loky
 import platformdirs
-from pydantic import BeforeValidator, Field
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from mixergan.errors import OptionError, validated
+from mixergan.errors import OptionError
 from mixergan.limits import Limits
+from mixergan.setting_types import (
+    CommaList,
+    HostNames,
+    Keys,
+    ListeningAddress,
+    Origins,
+    Port,
+    is_service_link,
+)
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "int8", "bfloat16", "float16", "float32"]
 
 JPEG_BYTES_A_MEGAPIXEL = 7e6  # the memory that translating a large one takes
-
-
-def split_commas(value: Any) -> Any:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    return value
-
-
-CommaList = Annotated[list[str], NoDecode, BeforeValidator(split_commas)]
 
 
 class Settings(BaseSettings):
@@ -34,8 +34,8 @@ class Settings(BaseSettings):
     home: Annotated[Path, BeforeValidator(lambda path: Path(path).expanduser())] = Field(
         default_factory=lambda: platformdirs.user_data_path("mixergan", appauthor=False)
     )
-    host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    host: ListeningAddress = "127.0.0.1"
+    port: Port = 8000
     device: Device = "auto"
     precision: Precision = "auto"
     workers: int = Field(1, gt=0)
@@ -50,10 +50,10 @@ class Settings(BaseSettings):
     preload: CommaList = ["horse2zebra"]
     max_loaded_models: int = Field(8, gt=0)
 
-    api_keys: CommaList = Field([], repr=False)
+    api_keys: Keys = Field([], repr=False)
     allow_anonymous: bool = False
-    allowed_hosts: CommaList = []
-    cors_origins: CommaList = []
+    allowed_hosts: HostNames = []
+    cors_origins: Origins = []
     upload_timeout: float = Field(30, gt=0, allow_inf_nan=False)
     log_format: Literal["auto", "json", "text"] = "auto"
 
@@ -85,12 +85,24 @@ class Settings(BaseSettings):
 def check_spelling() -> None:
     """A misspelt variable would be ignored, and with it a limit or a key."""
     known = [f"MIXERGAN_{name.upper()}" for name in [*Settings.model_fields, "api_key"]]
-    for name in os.environ:
-        if name.startswith("MIXERGAN_") and name.upper() not in known:
+    for name, value in os.environ.items():
+        if (
+            name.startswith("MIXERGAN_")
+            and name.upper() not in known
+            and not is_service_link(value)
+        ):
             for meant in get_close_matches(name, known, n=1, cutoff=0.9):
                 raise OptionError(f"There is no setting {name}. Did you mean {meant}?")
 
 
 def load_settings(**flags: Any) -> Settings:
     """The environment's settings, overridden by each flag that is not None."""
-    return validated(Settings, **{name: flag for name, flag in flags.items() if flag is not None})
+    given = {name: flag for name, flag in flags.items() if flag is not None}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():  # never with the value, which may be a secret
+            names = (str(x) if x in given else f"MIXERGAN_{x}".upper() for x in fault["loc"][:1])
+            faults.append(": ".join([*names, fault["msg"].removeprefix("Value error, ")]))
+        raise OptionError("; ".join(faults)) from None

@@ -112,10 +112,10 @@ def test_mistakes_get_one_line(arguments, words, tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("name", "value", "words"),
     [
-        ("MAX_MEGAPIXELS", "lots", "max_megapixels"),
+        ("MAX_MEGAPIXELS", "lots", "MIXERGAN_MAX_MEGAPIXELS"),
         ("MAX_MEGAPIXEL", "5", "Did you mean MIXERGAN_MAX_MEGAPIXELS"),
         ("HOST", "0.0.0.0", "--allow-anonymous"),
-        ("DATABASE_URL", "mysql://me:hush@127.0.0.1/jobs", "database_url"),
+        ("DATABASE_URL", "mysql://me:hush@127.0.0.1/jobs", "MIXERGAN_DATABASE_URL"),
         ("DATABASE_URL", f"postgresql://me:hush@127.0.0.1:{free_port()}/jobs", "refused"),
     ],
     ids=["number", "spelling", "exposure", "scheme", "database"],

@@ -13,7 +13,7 @@ import httpx2
 from mixergan.client.batches import Paths, gather, split
 from mixergan.client.connection import Connection
 from mixergan.client.job import Failure, Job, Progress
-from mixergan.naming import FileFormat, Format
+from mixergan.naming import FileFormat
 
 if TYPE_CHECKING:
     from PIL import Image

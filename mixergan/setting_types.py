@@ -1,0 +1,92 @@
+"""Settings that people write in several ways. Each is read as it was meant, or refused."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_core import PydanticUseDefault
+from pydantic_settings import NoDecode
+
+ADDRESS = re.compile(
+    r"((?P<scheme>[a-z][\w+.-]*)://)?(?P<host>[\w.-]+|\[[0-9a-f:.]+\])(?P<port>:\d+)?/*"
+)
+DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+
+
+def unquote(text: str) -> str:
+    """Docker's `--env-file` and Compose's lists pass quotes on, where a shell would remove them."""
+    quoted = re.fullmatch(r""""([^"]*)"|'([^']*)'""", text := text.strip())
+    return quoted[0][1:-1].strip() if quoted else text
+
+
+def split_commas(value: Any) -> Any:
+    """Also takes a list as JSON or YAML writes it, and one item a line."""
+    if not isinstance(value, str):
+        return value
+    text = unquote(value)
+    if text.startswith("[") and text.endswith("]") and not re.match(r"\[[0-9a-f]*:", text):
+        text = text[1:-1]  # the brackets of a list, and not those of an IPv6 address
+    items = list(filter(None, map(unquote, re.split(r"[,\n]", text))))
+    if any(item.startswith(('"', "'")) for item in items):
+        raise ValueError("a quote is not closed. Write the list as first,second")
+    return items
+
+
+def split_keys(value: Any) -> Any:
+    if not (keys := split_commas(value)) and isinstance(value, str):
+        raise ValueError("it holds no key. Give one, or unset it")
+    return keys
+
+
+def parse_address(text: str) -> re.Match[str] | None:
+    """In the form that browsers send: lower case, with other scripts spelt in ASCII."""
+    return ADDRESS.fullmatch(
+        re.sub(r"[\w-]+", lambda x: x[0].encode("idna").decode(), text.lower())
+    )
+
+
+def as_host_name(text: str) -> str:
+    if address := parse_address(text):
+        return address["host"]
+    if text == "*" or re.fullmatch(r"[0-9a-fA-F]*(:[0-9a-fA-F]*){2,}", text):
+        return text
+    raise ValueError(f"{text!r} is not a host name. Write each in full, as in example.com, or *")
+
+
+def as_origin(text: str) -> str:
+    if text in ("*", "null"):
+        return text
+    if not (address := parse_address(text)) or not (scheme := address["scheme"]):
+        raise ValueError(
+            f"{text!r} is not an origin. Write each in full and with no path, as in "
+            "https://example.com, or *"
+        )
+    port = (address["port"] or "") if address["port"] != DEFAULT_PORTS.get(scheme) else ""
+    return f"{scheme}://{address['host']}{port}"
+
+
+def is_service_link(value: Any) -> bool:
+    """Kubernetes gives every pod NAME_PORT=tcp://... for each Service that is called NAME."""
+    return isinstance(value, str) and value.startswith("tcp://")
+
+
+def ignore_service_link(value: Any) -> Any:
+    if is_service_link(value):
+        raise PydanticUseDefault
+    return value
+
+
+def check_no_port(host: str) -> str:
+    if host.count(":") == 1:
+        raise ValueError("give the address alone. The port is MIXERGAN_PORT or --port")
+    return host
+
+
+COMMAS = BeforeValidator(split_commas)
+
+CommaList = Annotated[list[str], NoDecode, COMMAS]
+Keys = Annotated[list[str], NoDecode, BeforeValidator(split_keys)]
+HostNames = Annotated[list[Annotated[str, AfterValidator(as_host_name)]], NoDecode, COMMAS]
+Origins = Annotated[list[Annotated[str, AfterValidator(as_origin)]], NoDecode, COMMAS]
+ListeningAddress = Annotated[str, AfterValidator(check_no_port)]
+Port = Annotated[int, Field(ge=0, le=65535), BeforeValidator(ignore_service_link)]
