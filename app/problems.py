@@ -11,6 +11,8 @@ from starlette.requests import ClientDisconnect
 
 from mixergan import errors
 
+from .logs import request_id
+
 MEDIA_TYPE = "application/problem+json"
 
 STATUSES: dict[type[Exception], tuple[int, dict[str, str]]] = {
@@ -61,7 +63,9 @@ async def answer(request: Request, error: Exception) -> Response:
         return problem(error.status_code, detail, error.headers)
     if isinstance(error, ClientDisconnect):
         return problem(400, "The connection closed before the answer was ready.")
-    return problem(500, "The server failed. Its log has the cause.")
+    # Starlette sends this answer from outside the middleware that adds the id to the others.
+    headers = {"X-Request-ID": request_id.get() or ""}
+    return problem(500, "The server failed. Its log has the cause.", headers)
 
 
 def install(app: FastAPI) -> None:

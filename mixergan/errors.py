@@ -10,7 +10,10 @@ Model = TypeVar("Model", bound="BaseModel")
 
 
 class MixerGANError(Exception):
-    pass
+    """One that the client raises for a server's answer has these two of that answer."""
+
+    status: int | None = None
+    request_id: str | None = None  # finds the request in the server's log
 
 
 class ImageError(MixerGANError):

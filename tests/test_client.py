@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -6,9 +7,9 @@ import httpx2
 import pytest
 from PIL import Image
 
-from mixergan import Client, errors
+from mixergan import AsyncClient, Client, errors
 from tests.jobs.helpers import photos, zipped
-from tests.support import HORSE, free_port, horse, opened, saved, serving
+from tests.support import HORSE, free_port, horse, opened, patched, saved, serving
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,42 @@ def test_errors_are_typed(url):
     ]:
         with pytest.raises(kind):
             call()
+
+
+def test_an_error_has_the_status_and_the_id_that_is_in_the_log(home, tmp_path):
+    broken = patched("from mixergan.translator import Translator; Translator.run = None")
+    with (tmp_path / "log").open("w") as log, serving(broken, log=log) as server:
+        for model, status in [("unicorn", 404), ("horse2zebra", 500)]:
+            with pytest.raises(errors.MixerGANError) as caught:
+                Client(server.url).translate(model, HORSE)
+            assert caught.value.status == status and caught.value.request_id
+    assert caught.value.request_id in (tmp_path / "log").read_text()
+
+
+def test_the_async_client_has_every_call_of_the_blocking_one(url, folder, tmp_path, translator):
+    async def use():
+        async with AsyncClient(url) as client:
+            posts = [client.translate_file("horse2zebra", HORSE, max_side=n) for n in (40, 60)]
+            for side, result in zip((40, 60), await asyncio.gather(*posts), strict=True):
+                assert result.data == translator.translate(HORSE, max_side=side).data
+            job = await (await client.submit("horse2zebra", folder)).wait()
+            assert len(await job.download(tmp_path / "out")) == 7 and not await job.failures()
+            assert (await client.jobs())[0].id == (await anext(aiter(client.jobs()))).id == job.id
+            assert Client(url).job(job.id).succeeded == 7  # works inside an event loop too
+            await job.delete()
+            with pytest.raises(errors.JobNotFound):
+                await client.job(job.id)
+
+    asyncio.run(use())
+    assert {name for name in vars(Client) if name[0] != "_"} == {
+        name for name in vars(AsyncClient) if name[0] != "_"
+    }
+
+
+def test_the_async_client_can_be_cancelled_while_it_waits_to_retry():
+    busy = httpx2.MockTransport(lambda _: httpx2.Response(503, headers={"retry-after": "999"}))
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(AsyncClient(transport=busy).models(), 0.05))
 
 
 def test_it_waits_as_long_as_it_is_told_to_and_then_gives_up(pauses):

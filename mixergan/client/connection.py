@@ -1,9 +1,11 @@
 """Calls to a server, tried again for as long as that may help. Every one is safe to repeat."""
 
+import asyncio
 import random
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import aclosing, closing, suppress
 from itertools import count
 from typing import IO, Any
 
@@ -17,27 +19,28 @@ FIRST_CONTACT_RETRIES = 2  # an address that has never answered is more likely w
 
 
 def error_of(answer: httpx2.Response) -> errors.MixerGANError:
-    with suppress(ValueError, LookupError, TypeError):
+    fallback = errors.Busy if answer.status_code in (429, 503) else errors.ServerError
+    error = fallback(f"The server answered {answer.status_code} {answer.reason_phrase}.")
+    with suppress(ValueError, LookupError, TypeError):  # a proxy's answer is in another form
         problem = answer.json()
         detail, kind = problem["detail"], vars(errors).get(problem.get("error"))
         known = isinstance(kind, type) and issubclass(kind, errors.MixerGANError)
-        return (kind if kind and known else errors.ServerError)(detail)
-    kind = errors.Busy if answer.status_code in (429, 503) else errors.ServerError
-    return kind(f"The server answered {answer.status_code} {answer.reason_phrase}.")
+        error = (kind if kind and known else errors.ServerError)(detail)
+    error.status, error.request_id = answer.status_code, answer.headers.get("x-request-id")
+    return error
 
 
-class Connection:
+class Connection(ABC):
+    """Subclasses say how to wait: by suspending, or by blocking the thread."""
+
+    _http_type: type[httpx2.Client | httpx2.AsyncClient]
+
     def __init__(
-        self,
-        url: str,
-        key: str | None,
-        timeout: float,
-        retries: int,
-        transport: httpx2.BaseTransport | None,
+        self, url: str, key: str | None, timeout: float, retries: int, transport: Any
     ) -> None:
         if not url.lower().startswith(("http://", "https://")):
             raise errors.OptionError("The server's address has to start with http:// or https://.")
-        self._http = httpx2.Client(
+        self._http: Any = self._http_type(
             base_url=url,
             headers={"Authorization": f"Bearer {key.strip()}".encode()} if key else {},  # type: ignore[arg-type]
             timeout=httpx2.Timeout(timeout, connect=10),
@@ -45,17 +48,31 @@ class Connection:
         )
         self._retries, self._has_answered = retries, False
 
-    def close(self) -> None:
-        self._http.close()
+    @abstractmethod
+    async def close(self) -> None: ...
 
-    def call(
+    @abstractmethod
+    async def sleep(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    async def offload(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Does slow work, such as reading files, without holding up an event loop."""
+
+    @abstractmethod
+    async def _send(self, request: httpx2.Request, into: IO[bytes] | None) -> httpx2.Response: ...
+
+    async def call(
         self, method: str, path: str, *, into: IO[bytes] | None = None, **request: Any
     ) -> httpx2.Response:
         """The answer's body is read, or else written `into` a file."""
         for attempt in count():
             pause, retries = min(0.25 * 2**attempt, LONGEST_PAUSE), self._retries
+            if into:
+                into.seek(0)
+                into.truncate()
             try:
-                answer = self._send(method, path, into, request)
+                answer = await self._send(self._http.build_request(method, path, **request), into)
+                self._has_answered = True
                 if answer.is_success:
                     return answer
                 error = error_of(answer)
@@ -74,25 +91,56 @@ class Connection:
                     retries = min(retries, FIRST_CONTACT_RETRIES)
             if attempt >= retries:
                 break
-            time.sleep(pause * random.uniform(1, 1.2))  # so that callers do not return together
+            await self.sleep(pause * random.uniform(1, 1.2))  # spreads the callers' retries out
         raise error
 
-    def _send(
-        self, method: str, path: str, into: IO[bytes] | None, request: dict[str, Any]
-    ) -> httpx2.Response:
-        with self._http.stream(method, path, **request) as answer:
-            self._has_answered = True
+    async def pages(self, path: str) -> list[Any]:
+        pages, query = [], "?limit=1000"
+        while query:
+            answer = await self.call("GET", path + query)
+            pages.append(answer.json())
+            query = answer.links.get("next", {}).get("url", "")
+        return pages
+
+
+class AsyncConnection(Connection):
+    _http_type = httpx2.AsyncClient
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def offload(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.to_thread(work, *arguments)
+
+    async def _send(self, request: httpx2.Request, into: IO[bytes] | None) -> httpx2.Response:
+        async with aclosing(await self._http.send(request, stream=True)) as answer:
             if into and answer.is_success:
-                into.seek(0)
-                into.truncate()
+                async for chunk in answer.aiter_bytes():
+                    into.write(chunk)
+            else:
+                await answer.aread()
+            return answer
+
+
+class BlockingConnection(Connection):
+    _http_type = httpx2.Client
+
+    async def close(self) -> None:
+        self._http.close()
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def offload(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        return work(*arguments)
+
+    async def _send(self, request: httpx2.Request, into: IO[bytes] | None) -> httpx2.Response:
+        with closing(self._http.send(request, stream=True)) as answer:
+            if into and answer.is_success:
                 into.writelines(answer.iter_bytes())
             else:
                 answer.read()
             return answer
-
-    def pages(self, path: str) -> Iterator[Any]:
-        query: str | None = "?limit=1000"
-        while query:
-            answer = self.call("GET", path + query)
-            yield answer.json()
-            query = answer.links.get("next", {}).get("url")

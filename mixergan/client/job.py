@@ -6,7 +6,7 @@ import time
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 from mixergan.client.connection import Connection
 from mixergan.errors import JobFailed, OptionError
@@ -21,7 +21,7 @@ class Failure(NamedTuple):
     cause: str
 
 
-class Job:
+class AsyncJob:
     """Its fields are those of the server's last answer. `refresh` and `wait` renew them."""
 
     def __init__(
@@ -44,29 +44,30 @@ class Job:
         counts = f"{self.succeeded} of {self.total} succeeded, {self.failed} failed"
         return f"<Job {self.id}: {self.status}, {counts}>"
 
-    def call(self, method: str, path: str, **request: Any) -> Self:
-        self._update(self._connection.call(method, f"jobs/{self.id}{path}", **request).json())
+    async def call(self, method: str, path: str, **request: Any) -> Self:
+        answer = await self._connection.call(method, f"jobs/{self.id}{path}", **request)
+        self._update(answer.json())
         return self
 
-    def refresh(self) -> Self:
-        return self.call("GET", "?limit=1")
+    async def refresh(self) -> Self:
+        return await self.call("GET", "?limit=1")
 
-    def cancel(self) -> Self:
+    async def cancel(self) -> Self:
         """Stops it, and keeps what is done."""
-        return self.call("POST", "/cancel")
+        return await self.call("POST", "/cancel")
 
-    def delete(self) -> None:
-        self._connection.call("DELETE", f"jobs/{self.id}")
+    async def delete(self) -> None:
+        await self._connection.call("DELETE", f"jobs/{self.id}")
 
-    def failures(self) -> list[Failure]:
-        pages = self._connection.pages(f"jobs/{self.id}")
+    async def failures(self) -> list[Failure]:
+        pages = await self._connection.pages(f"jobs/{self.id}")
         return [Failure(f["name"], f["cause"]) for page in pages for f in page["failures"]]
 
-    def wait(self, *, timeout: float | None = None, progress: Progress | None = None) -> Self:
+    async def wait(self, *, timeout: float | None = None, progress: Progress | None = None) -> Self:
         """Returns when it has completed or been cancelled. Single pictures may have failed."""
         start = time.monotonic()
         while True:
-            self.refresh()
+            await self.refresh()
             if progress:
                 progress(self.succeeded + self.failed, self.total)
             if self.status == "failed":
@@ -76,26 +77,28 @@ class Job:
             waited = time.monotonic() - start
             if timeout is not None and waited > timeout:
                 raise TimeoutError(f"{self} has not ended after {timeout:g} seconds.")
-            time.sleep(min(0.05 + waited / 50, 1))
+            await self._connection.sleep(min(0.05 + waited / 50, 1))
 
-    def download(self, folder: str | os.PathLike[str], *, partial: bool = False) -> list[Path]:
+    async def download(
+        self, folder: str | os.PathLike[str], *, partial: bool = False
+    ) -> list[Path]:
         """Unpacks the results into `folder`. It will not overwrite a file that `submit` sent.
 
         With `partial` it takes those that there are, though the job still runs or some are lost.
         """
         (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:
-            self._connection.call(
-                "GET", f"jobs/{self.id}/results", params={"partial": partial}, into=file
-            )
-            archive = zipfile.ZipFile(file)
-            paths = [folder / safe_path(name) for name in archive.namelist()]
-            if clashes := {path.resolve() for path in paths if path.exists()}:
-                for path in clashes.intersection(path.resolve() for path in self._inputs):
-                    raise OptionError(
-                        f"A result would overwrite the input {path}. Use another folder."
-                    )
-            for path, info in zip(paths, archive.infolist(), strict=True):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(path, archive.read(info), durable=False)
+            path, query = f"jobs/{self.id}/results", {"partial": partial}
+            await self._connection.call("GET", path, params=query, into=file)
+            return await self._connection.offload(self._unpack, file, folder)
+
+    def _unpack(self, file: IO[bytes], folder: Path) -> list[Path]:
+        archive = zipfile.ZipFile(file)
+        paths = [folder / safe_path(name) for name in archive.namelist()]
+        if clashes := {path.resolve() for path in paths if path.exists()}:
+            for path in clashes.intersection(path.resolve() for path in self._inputs):
+                raise OptionError(f"A result would overwrite the input {path}. Use another folder.")
+        for path, info in zip(paths, archive.infolist(), strict=True):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, archive.read(info), durable=False)
         return paths
