@@ -18,7 +18,15 @@ from .request_log import RequestLogMiddleware
 from .routes import health, jobs, models, pages, translate
 from .service import Service
 
-EXPOSED = ["Server-Timing", "X-Model-Revision", "X-Request-ID", "Retry-After", "Location", "Link"]
+EXPOSED = [
+    "Server-Timing",
+    "X-Model-Revision",
+    "X-Subject-Area",
+    "X-Request-ID",
+    "Retry-After",
+    "Location",
+    "Link",
+]
 
 
 def create_app(

@@ -37,13 +37,18 @@ class Service:
         self,
         translator: Translator,
         data: bytes,
+        mask: bytes | None,
         options: Options,
         disconnected: Callable[[], Awaitable[object]],
     ) -> Translation:
         """If `disconnected` returns before the picture's turn, the picture is dropped."""
         with self.queue.place(), metrics.queued(translator.bundle.name):
-            submit = partial(translator.submit, self.scheduler, data, options)
-            outcome = submit() if len(data) <= SMALL_FILE else await asyncio.to_thread(submit)
+            submit = partial(translator.submit, self.scheduler, data, options, mask=mask)
+            outcome = (
+                submit()
+                if len(data) + len(mask or b"") <= SMALL_FILE
+                else await asyncio.to_thread(submit)
+            )
             watch = asyncio.ensure_future(disconnected())
             watch.add_done_callback(lambda _: outcome.cancel())
             try:

@@ -54,15 +54,15 @@ def form_boundary(request: Request) -> bytes | None:
     return parameters.get(b"boundary") if kind.lower() == b"multipart/form-data" else None
 
 
-def check_one_file(count: int) -> None:
-    if count > 1:
+def check_picture_and_mask(count: int) -> None:
+    if count > 2:
         raise OptionError(f"The form has several files. {PICTURE_REMEDY}")
 
 
 async def read_picture(
     request: Request, settings: Settings, reserve: Callable[[int], None]
-) -> bytes:
-    """The body, or its `file` field if it is a form. `reserve` is told of each chunk's size."""
+) -> tuple[bytes, bytes | None]:
+    """The body, or a form's `file` and `mask`. `reserve` is told of each chunk's size."""
     boundary, limits = form_boundary(request), settings.limits
     allowance = FORM_OVERHEAD if boundary else 0
 
@@ -74,25 +74,28 @@ async def read_picture(
             yield chunk
 
     if not boundary:
-        return b"".join([chunk async for chunk in chunks()])
+        return b"".join([chunk async for chunk in chunks()]), None
     with io.BytesIO() as buffer:
         form = Form(
             buffer,
             boundary,
-            file_fields={"file"},
-            check_file_count=check_one_file,
+            file_fields={"file", "mask"},
+            check_file_count=check_picture_and_mask,
             remedy=PICTURE_REMEDY,
         )
         async for chunk in chunks():
             form.feed(chunk)
         form.check_complete()
-        if not form.files:
+        files = {file.field: file.read() for file in form.files}
+        if len(files) < len(form.files):
+            raise OptionError(f"The form has several files in one field. {PICTURE_REMEDY}")
+        if "file" not in files:
             raise OptionError(f"The form has no file. {PICTURE_REMEDY}")
         if misplaced := form.fields.keys() & Options.model_fields:
             raise OptionError(
                 f"Options go in the query string, not the form: {', '.join(misplaced)}."
             )
-        return form.files[0].read()
+        return files["file"], files.get("mask")
 
 
 def check_short(count: int) -> None:

@@ -26,9 +26,10 @@ from mixergan.runtime.cpu import CpuEngine
 from mixergan.runtime.cuda import CudaEngine, Graph, Session
 from mixergan.runtime.driver import visible_gpus
 from mixergan.settings import Settings
-from mixergan.training.export.onnx_weights import load_generator
+from mixergan.training.export.onnx_weights import load_network
 from mixergan.training.export.precision import psnr
-from mixergan.zoo.manifest import LEAST_PSNR
+from mixergan.zoo.bundle import Bundle
+from mixergan.zoo.manifest import LEAST_PSNR, Stage
 from mixergan.zoo.registry import Registry
 
 REHEARSAL = "--rehearse" in sys.argv
@@ -36,38 +37,41 @@ GPU, DEVICE = (None, "cpu") if REHEARSAL else (0, "cuda")
 ROUNDS = 1 if REHEARSAL else 30
 
 
-def pictures(shape: tuple[int, int], count: int) -> np.ndarray:
-    return np.stack([read(data).pixels for data in crops(shape[::-1], count)])
+def pictures(shape: tuple[int, int], count: int, channels: int = 3) -> np.ndarray:
+    """A fourth channel is a mask that covers everything."""
+    photos = np.stack([read(data).pixels for data in crops(shape[::-1], count)])
+    return np.pad(photos, [(0, 0)] * 3 + [(0, channels - 3)], constant_values=255)
+
+
+def check_network(bundle: Bundle, stage: Stage) -> float:
+    """A session is made with the CPU ruled out, so one that runs has no node there."""
+    about, graph = bundle.manifest.networks[stage], bundle.read_network(stage)
+    shapes, half = about.working_shapes, "float16" in about.precisions
+    exact, ratios = CpuEngine(graph, shapes, (), 2), []
+    others = shapes if bundle.name == MODEL else shapes[-1:]
+    for size, shape in [*((size, shapes[0]) for size in SIZES), *((1, s) for s in others)]:
+        batch = pictures(shape, size, bundle.manifest.channels(stage))
+        results = (session := Session(Graph(graph, half), batch.shape, GPU)).run(batch)
+        alone = session.run(np.concatenate([batch[:1], np.zeros_like(batch[1:])]))[0]
+        assert np.array_equal(alone, results[0]), "a result depends on its batch mates"
+        ratios.append(psnr([exact.run(picture).picture for picture in batch], results))
+    precision = "float16" if half else "float32"
+    row(f"{bundle.name}'s {stage}", precision, *ratios[: len(SIZES)], min(ratios[len(SIZES) :]))
+    return min(ratios)
 
 
 def check_models() -> bool:
-    """A session is made with the CPU ruled out, so one that runs has no node there."""
-    header("Model", "Precision", *(f"PSNR at batch {size}" for size in SIZES), "Worst other shape")
-    registry, worst = Registry(Settings()), []
-    for name in [MODEL] if REHEARSAL else registry.names():
-        bundle = registry.bundle(name)
-        model, shapes = bundle.read_model(), bundle.manifest.working_shapes
-        exact, half = CpuEngine(model, shapes, (), 2), "float16" in bundle.manifest.precisions
-        ratios = []
-        others = shapes[1:] if name == MODEL else shapes[-1:]
-        for size, shape in [*((size, shapes[0]) for size in SIZES), *((1, s) for s in others)]:
-            batch = pictures(shape, size)
-            results = (session := Session(Graph(model, half), batch.shape, GPU)).run(batch)
-            alone = session.run(np.concatenate([batch[:1], np.zeros_like(batch[1:])]))[0]
-            assert np.array_equal(alone, results[0]), "a result depends on its batch mates"
-            ratios.append(psnr([exact.run(picture).picture for picture in batch], results))
-        row(
-            name, "float16" if half else "float32", *ratios[: len(SIZES)], min(ratios[len(SIZES) :])
-        )
-        worst.append(min(ratios))
-    return min(worst) >= LEAST_PSNR
+    header("Network", "Precision", *(f"PSNR at batch {size}" for size in SIZES), "Worst shape")
+    registry = Registry(Settings())
+    bundles = map(registry.bundle, [MODEL] if REHEARSAL else registry.names())
+    return min(check_network(b, s) for b in bundles for s in b.manifest.networks) >= LEAST_PSNR
 
 
 def eager_rate(network: torch.nn.Module, dtype: torch.dtype) -> float:
     """Pictures a second at its best batch size, with the pictures already on the card."""
     network, rates = network.eval().to(DEVICE), []
     for size in (1,) if REHEARSAL else (1, 8, 32, 64):
-        x = torch.rand(size, 3, 256, 256, device=DEVICE)
+        x = torch.rand(size, 3 + getattr(network, "masked", 0), 256, 256, device=DEVICE)
         with torch.inference_mode(), torch.autocast(DEVICE, dtype, dtype != torch.float32):
             (ms,) = milliseconds(lambda x=x: network(x).flatten()[0].item(), rounds=ROUNDS)
         rates.append(1000 * size / ms)
@@ -76,9 +80,10 @@ def eager_rate(network: torch.nn.Module, dtype: torch.dtype) -> float:
 
 def time_engine() -> None:
     translator = Translator.load(MODEL, device="cpu")
-    shapes = translator.bundle.manifest.working_shapes
-    engine = CudaEngine(translator.model, shapes[0], translator.bundle.manifest.precisions, [GPU])
-    square, wide = (pictures(shape, 1)[0] for shape in shapes[:2])
+    bundle, painter = translator.bundle, translator.pipeline.painter
+    square, wide = (pictures(shape, 1, painter.channels)[0] for shape in painter.shapes[:2])
+    graph, precisions = bundle.read_network("painter"), bundle.manifest.precisions
+    engine = CudaEngine(graph, square.shape, precisions, [GPU])
     start = time.perf_counter()
     engine.run(wide)
     first = 1000 * (time.perf_counter() - start)
@@ -97,7 +102,7 @@ def time_engine() -> None:
     row("The engine, copies included", ours := 1000 * count / ms, "")
     for name, network, dtype in (
         ("CycleGAN, eager float32", plain_cyclegan.generator(), torch.float32),
-        ("Ours, eager bfloat16", load_generator(translator.bundle), torch.bfloat16),
+        ("Ours, eager bfloat16", load_network(translator.bundle), torch.bfloat16),
     ):
         row(name, theirs := eager_rate(network, dtype), ours / theirs)
 

@@ -18,6 +18,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mixergan.zoo.manifest import Manifest
+
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 HORSE = ROOT / "samples" / "horse.jpg"
@@ -50,13 +52,25 @@ def copy_bundle(folder, mark=None, **manifest_changes):
     model = (original / "model.onnx").read_bytes()
     if mark:  # appends the protobuf field for ONNX's doc_string
         model += bytes([0x32, len(mark)]) + mark.encode()
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copy(original / "README.md", folder)
+    shutil.copytree(
+        original, folder, ignore=shutil.ignore_patterns("model.onnx", "*.json"), dirs_exist_ok=True
+    )
     (folder / "model.onnx").write_bytes(model)
     manifest = json.loads((original / "manifest.json").read_text())
-    manifest |= {"sha256": hashlib.sha256(model).hexdigest()} | manifest_changes
-    (folder / "manifest.json").write_text(json.dumps(manifest))
-    return manifest["sha256"]
+    manifest |= {"sha256": hashlib.sha256(model).hexdigest()}
+    (folder / "manifest.json").write_text(json.dumps(manifest | manifest_changes))
+    return Manifest(**manifest).revision
+
+
+def old_bundle(folder):
+    """The horse2zebra of release 0.1, which is in format 1."""
+    folder.mkdir(exist_ok=True)
+    for name in ("manifest.json", "model.onnx"):
+        command = ["git", "show", f"9401046:weights/horse2zebra/{name}"]
+        if (old := subprocess.run(command, cwd=ROOT, capture_output=True)).returncode:
+            pytest.skip("this checkout lacks the history")
+        (folder / name).write_bytes(old.stdout)
+    return folder
 
 
 def free_port():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mixergan.imaging import resize
-from mixergan.imaging.carry import Pyramid
+from mixergan.pipeline.carry import Pyramid
 from tests.support import difference
 
 SMALL = (64, 64)

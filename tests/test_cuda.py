@@ -12,25 +12,36 @@ from mixergan.runtime import cuda
 from mixergan.runtime.batching import SIZES, TRIALS, Batcher, choose_size
 from mixergan.runtime.cpu import CpuEngine
 from mixergan.runtime.specialise import specialise
-from tests.support import difference, horse, wait_until
+from mixergan.zoo.bundle import Bundle
+from tests.support import ROOT, difference, horse, wait_until
 
 onnxruntime = pytest.importorskip("onnxruntime")
+FLOAT16 = onnx.TensorProto.FLOAT16
+
+
+@pytest.fixture(scope="module")
+def painter():
+    return Bundle.open(ROOT / "weights" / "summer2winter").read_network("painter")
 
 
 @pytest.mark.parametrize(("precision", "most"), [("float32", 0.01), ("float16", 0.5)])
 def test_it_agrees_with_the_cpu_engine(precision, most, translator):
-    shapes = translator.bundle.manifest.working_shapes
-    exact = CpuEngine(translator.model, shapes, (), 2)
-    engine = cuda.CudaEngine(translator.model, shapes[0], {precision}, [None, None])
-    assert engine.precision == precision
-    pictures = [np.asarray(horse(shapes[n % 2 * -1][::-1]).rotate(5 * n)) for n in range(12)]
-    with ThreadPoolExecutor(12) as pool:
-        for picture, result in zip(pictures, pool.map(engine.run, pictures), strict=True):
-            assert np.square(difference(result.picture, exact.run(picture).picture)).mean() < most
+    for stage, network in translator.pipeline.networks.items():
+        graph, shapes = translator.bundle.read_network(stage), network.shapes
+        exact = CpuEngine(graph, shapes, (), 2)
+        engine = cuda.CudaEngine(graph, (*shapes[0], network.channels), {precision}, [None, None])
+        assert engine.precision == precision
+        photos = [horse(shapes[n % 2 * -1][::-1]).convert("RGBA").rotate(5 * n) for n in range(8)]
+        pictures = [np.asarray(photo)[..., : network.channels].copy() for photo in photos]
+        with ThreadPoolExecutor(8) as pool:
+            for picture, result in zip(pictures, pool.map(engine.run, pictures), strict=True):
+                assert (
+                    np.square(difference(result.picture, exact.run(picture).picture)).mean() < most
+                )
 
 
-def test_a_result_does_not_depend_on_its_batch_mates(translator):
-    session = cuda.Session(cuda.Graph(translator.model, half=False), (4, 64, 64, 3), None)
+def test_a_result_does_not_depend_on_its_batch_mates(painter):
+    session = cuda.Session(cuda.Graph(painter, half=False), (4, 64, 64, 3), None)
     batch = np.stack([horse((64, 64)).rotate(30 * n) for n in range(4)])
     first = session.run(batch)
     batch[1:] = 255
@@ -41,23 +52,25 @@ def test_a_result_does_not_depend_on_its_batch_mates(translator):
 def test_a_specialised_graph_leaves_no_arithmetic_on_sizes_and_convolves_in_float16(
     translator, tmp_path
 ):
-    model = specialise(translator.model, (4, 208, 320, 3), half=True)
-    graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(model), True, True).graph
-    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
-    for operation, kind in (("Conv", onnx.TensorProto.FLOAT16), ("Sin", onnx.TensorProto.FLOAT)):
-        assert {types[n.output[0]] for n in graph.node if n.op_type == operation} == {kind}
+    for stage, network in translator.pipeline.networks.items():
+        shape = 4, *network.shapes[-1], network.channels
+        model = specialise(translator.bundle.read_network(stage), shape, half=True)
+        graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(model), True, True).graph
+        types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+        assert {types[n.output[0]] for n in graph.node if n.op_type == "Conv"} == {FLOAT16}
+        assert FLOAT16 not in {types[n.output[0]] for n in graph.node if n.op_type == "Sin"}
 
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(tmp_path / "folded.onnx")
-    onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    left = {node.op_type for node in onnx.load(tmp_path / "folded.onnx").graph.node}
-    assert not left & {"Shape", "Range", "Sin", "Cos", "Concat", "Gather"}
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(tmp_path / "folded.onnx")
+        onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        left = {node.op_type for node in onnx.load(tmp_path / "folded.onnx").graph.node}
+        assert not left & {"Shape", "Range", "Sin", "Cos", "Gather"}
 
 
-def test_a_gpu_that_is_not_there_is_never_replaced_by_the_cpu(translator):
+def test_a_gpu_that_is_not_there_is_never_replaced_by_the_cpu(painter):
     with pytest.raises(DeviceError, match="CUDA cannot run the model"):
-        cuda.CudaEngine(translator.model, (64, 64), (), [999])
+        cuda.CudaEngine(painter, (64, 64, 3), (), [999])
 
 
 def test_a_batch_is_chosen_only_where_it_has_been_seen_to_pay():

@@ -1,4 +1,3 @@
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from weakref import WeakSet
@@ -10,7 +9,7 @@ from mixergan import Translator
 from mixergan.errors import DeviceError
 from mixergan.runtime import lanes
 from mixergan.runtime.cpu import CpuEngine, native_precisions
-from tests.support import HORSE, ROOT, copy_bundle, difference, horse, opened, run
+from tests.support import HORSE, copy_bundle, difference, horse, old_bundle, opened, run
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 MOST_ERROR = 255**2 / 10**3.8  # the mean square at 38 dB
@@ -41,8 +40,12 @@ def test_auto_says_that_it_chose_the_cpu_and_why(tmp_path):
 def test_reduced_precisions_stay_close_to_float32(name, precisions):
     translator = Translator.load(name)
     shapes = translator.bundle.manifest.working_shapes
-    exact, reduced = (CpuEngine(translator.model, shapes, p, 2) for p in ((), precisions))
-    pictures = [np.asarray(horse(shape[::-1])) for shape in shapes]
+    exact, reduced = (
+        CpuEngine(translator.bundle.read_network("painter"), shapes, p, 2) for p in ((), precisions)
+    )
+    masks = [np.asarray(translator(horse(shape[::-1]), result="mask")) for shape in shapes]
+    channels = translator.pipeline.painter.channels
+    pictures = [np.dstack([horse(m.shape[::-1]), m])[..., :channels].copy() for m in masks]
     errors = [np.square(difference(exact.run(p)[0], reduced.run(p)[0])).mean() for p in pictures]
     assert np.mean(errors) < MOST_ERROR and all(errors) == (reduced.precision != "float32")
 
@@ -74,12 +77,8 @@ def test_the_setting_overrides_the_measurements(monkeypatch):
 
 
 def test_a_bundle_of_release_0_1_still_works(tmp_path):
-    for name in ("manifest.json", "model.onnx"):
-        command = ["git", "show", f"9401046:weights/horse2zebra/{name}"]
-        if (old := subprocess.run(command, cwd=ROOT, capture_output=True)).returncode:
-            pytest.skip("this checkout lacks the history")
-        (tmp_path / name).write_bytes(old.stdout)
-    assert difference(Translator.load(tmp_path)(HORSE), opened(HORSE.read_bytes())).mean() > 2
+    result = Translator.load(old_bundle(tmp_path))(HORSE)
+    assert difference(result, opened(HORSE.read_bytes())).mean() > 2
 
 
 def test_a_result_does_not_depend_on_what_else_is_running(translator):

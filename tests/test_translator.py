@@ -9,8 +9,8 @@ from PIL import Image
 
 from mixergan import Translator
 from mixergan.errors import ModelNotFound, OptionError
-from mixergan.imaging.fit import MOST_STRETCH, Fit
 from mixergan.imaging.formats.png import chunks
+from mixergan.pipeline.fit import MOST_STRETCH, Fit
 from tests.support import HORSE, ROOT, SHARED, difference, horse, needs_shared, opened, saved
 
 sides = st.one_of(st.integers(1, 20), st.integers(21, 1300))

@@ -12,7 +12,7 @@ FOLDERS = sorted((ROOT / "weights").iterdir())
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_bundled_model_is_small_scored_and_documented(folder):
     bundle = Bundle.open(folder)
-    model, card = bundle.read_model(), bundle.read_card()
+    model, card = bundle.read_network("painter"), bundle.read_card()
     assert len(model) <= 3.2e6 and b"site-packages" not in model
     assert bundle.manifest.scores["structure"] <= 2.9
     assert f"| {bundle.manifest.scores['kid']:.2f} |" in card

@@ -5,31 +5,54 @@ import math
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
+
+from mixergan.training.recipe import RECIPES, Recipe, make_recipe
+from mixergan.zoo.manifest import STAGES
 
 from .arguments import MODEL_HELP, Commands, add_command, add_device
 
 DIRECTIONS = ["AtoB", "BtoA"]
 
-# Flags that change the recipe, under the recipe's own field names.
-RECIPE_FLAGS: dict[str, dict[str, Any]] = {
-    "direction": {"choices": DIRECTIONS, "help": "default: AtoB, or that of --from's model"},
-    "steps": {"type": int, "help": "how many steps to train for"},
-    "minutes": {"type": float, "help": "how long to train for, instead of --steps"},
-    "image_size": {"type": int, "help": "default: 256"},
-    "batch_size": {"type": int, "help": "pictures a step in each process"},
-    "learning_rate": {"type": float},
-    "scope": {"choices": ["auto", "subject", "whole"], "help": "what the fast recipe may change"},
-    "depth": {"type": int, "help": "Mixer or residual blocks"},
-    "width": {"type": int, "help": "channels in those blocks (paper, cyclegan)"},
-    "patch_size": {"type": int, "help": "the side of a token (paper)"},
-    "minibatch_discrimination": {"action": "store_true", "default": None},
-    "seed": {"type": int},
+# Flags that size the generator. Those that change the recipe follow from its fields.
+SIZE_FLAGS = {
+    "depth": "Mixer or residual blocks",
+    "width": "channels in those blocks (paper, cyclegan)",
+    "patch_size": "the side of a token (paper)",
 }
+RECIPE_FLAGS = [name for name, field in Recipe.model_fields.items() if field.description]
 
 
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
+
+
+def loss_weight(text: str) -> tuple[str, float]:
+    name, _, weight = text.partition("=")
+    return name, float(weight)
+
+
+def add_recipe_flags(parser: ArgumentParser) -> None:
+    for name in RECIPE_FLAGS:
+        field = Recipe.model_fields[name]
+        kind: Any = field.annotation
+        about = field.description
+        if kind is bool:
+            parser.add_argument(flag(name), action="store_true", default=None, help=about)
+        elif get_origin(kind) is Literal:
+            parser.add_argument(flag(name), choices=get_args(kind), help=about)
+        else:
+            parser.add_argument(flag(name), type=(*get_args(kind), kind)[0], help=about)
+    for name, about in SIZE_FLAGS.items():
+        parser.add_argument(flag(name), type=int, help=about)
+    parser.add_argument(
+        "--loss",
+        type=loss_weight,
+        action="append",
+        default=[],
+        metavar="NAME=WEIGHT",
+        help="change a loss's weight",
+    )
 
 
 def add_data(parser: ArgumentParser, split: str) -> None:
@@ -46,10 +69,15 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "train", train)
     add_data(parser, "train")
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
-    parser.add_argument("--recipe", choices=["fast", "paper", "cyclegan"], default="fast")
+    parser.add_argument("--recipe", choices=RECIPES, default="fast")
     parser.add_argument("--from", dest="base", metavar="MODEL", help=f"fine-tune {MODEL_HELP}")
-    for field, options in RECIPE_FLAGS.items():
-        parser.add_argument(flag(field), **options)
+    parser.add_argument(
+        "--others", type=Path, metavar="FOLDER", help="pictures with no subject, for the finder"
+    )
+    parser.add_argument(
+        "--stage", action="append", choices=STAGES, help="train only this network; default: all"
+    )
+    add_recipe_flags(parser)
     add_device(parser)
 
     parser = add_command(commands, "export", export)
@@ -68,6 +96,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--direction", choices=DIRECTIONS, help="default: the model's, for one DATA"
     )
+    parser.add_argument(
+        "--others", type=Path, metavar="FOLDER", help="pictures that it should leave alone"
+    )
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
     parser.add_argument("--sheet", type=Path, help="default: MIXERGAN_HOME/sheets/MODEL.jpg")
     parser.add_argument("--inception-weights", type=Path, help="pytorch-fid's weights file")
@@ -82,27 +113,36 @@ def train(args: Namespace) -> None:
     from mixergan.settings import load_settings
     from mixergan.training import loop
     from mixergan.training.data.domain import find_domains
-    from mixergan.training.recipe import make_recipe
     from mixergan.zoo.registry import Registry
 
     settings = load_settings(device=args.device)
     folders = find_domains(args.data, "train")
     base = Registry(settings).locate(args.base) if args.base else None
-    changes = {
-        field: value for field in RECIPE_FLAGS if (value := getattr(args, field)) is not None
-    }
+    given = {field: getattr(args, field) for field in (*RECIPE_FLAGS, *SIZE_FLAGS)}
+    changes = {field: value for field, value in given.items() if value is not None}
     if base and len(args.data) == 1:  # the same folders, the same way round
         changes.setdefault("direction", base.manifest.recipe.get("direction", "AtoB"))
-    recipe = make_recipe(args.recipe, base=base, **changes)
+    recipe = make_recipe(args.recipe, base=base, loss_weights=dict(args.loss), **changes)
 
     # The command goes into the model card, which may be published: so names, and no paths.
     words = ["mixergan", "train", *(path.resolve().name for path in args.data)]
+    words += ["--others", args.others.resolve().name] if args.others else []
     words += ["--out", "RUN", "--recipe", args.recipe, *(["--from", base.name] if base else [])]
     for field, value in changes.items():
         words += [flag(field)] if value is True else [flag(field), str(value)]
-    command = shlex.join(words)
-    loop.train(folders, args.out, recipe, base=base, device=settings.device, command=command)
-    print(f"Done. To serve it: mixergan export {shlex.quote(str(args.out))} --name NAME")
+    words += [f"--loss={name}={weight:g}" for name, weight in args.loss]
+    loop.train(
+        folders,
+        args.out,
+        recipe,
+        others=args.others,
+        base=base,
+        stages=args.stage or STAGES,
+        device=settings.device,
+        command=shlex.join(words),
+    )
+    if not args.stage:
+        print(f"Done. To serve it: mixergan export {shlex.quote(str(args.out))} --name NAME")
 
 
 def destination(args: Namespace) -> Path:
@@ -115,7 +155,7 @@ def destination(args: Namespace) -> Path:
 
 def export(args: Namespace) -> None:
     """Turn a run into a model in your zoo, ready to serve."""
-    from mixergan.training.export.bundles import export_run
+    from mixergan.training.export.runs import export_run
     from mixergan.training.run import Run
 
     choice = {"direction": args.direction, "checkpoint": args.checkpoint}
@@ -152,12 +192,18 @@ def evaluate(args: Namespace) -> None:
         source,
         target,
         device=choose_device(settings.device),
+        others=args.others,
         sheet=sheet,
         inception_weights=args.inception_weights,
     )
     if args.record:
         result.record(bundle)
-    extras = {"unchanged": result.unchanged, "inception": result.inception, "sheet": str(sheet)}
+    extras: dict[str, Any] = {
+        "unchanged": result.unchanged,
+        "inception": result.inception,
+        "sheet": str(sheet),
+    }
+    extras |= {"damage": result.damage._asdict()} if result.damage else {}
     print(json.dumps(result.scores | extras) if args.json else f"{result}\nSheet: {sheet}")
 
 

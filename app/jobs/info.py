@@ -43,6 +43,9 @@ class JobSummary(BaseModel):
     total: int
     succeeded: int
     failed: int
+    without_subject: int = Field(
+        description="Of those that succeeded, how many came back unchanged."
+    )
     created: datetime
     finished: datetime | None
     error: str | None = Field(description="Why the job has failed, or is held up.")
@@ -50,6 +53,7 @@ class JobSummary(BaseModel):
 
 class JobInfo(JobSummary):
     failures: list[Failure] = Field(description="One page of the pictures that failed.")
+    no_subject: list[str] = Field(description="One page of the pictures in which none was found.")
 
 
 class Totals(NamedTuple):

@@ -118,9 +118,9 @@ def list_jobs(
 def get_job(
     id: str, request: Request, response: Response, offset: Offset = 0, limit: Limit = 100
 ) -> JobInfo:
-    """The job's counts, and a page of its failures. A `Link` header points to the next page."""
+    """The job's counts, and a page of each list of names. A `Link` header points to the next."""
     info = info_of(id, request, offset=offset, limit=limit)
-    if info.failed > offset + limit:
+    if max(info.failed, info.without_subject) > offset + limit:
         link_next(request, response, offset + limit)
     return info
 

@@ -28,7 +28,11 @@ RESULT = {
     "content": openapi.files("image/jpeg", "image/png", "image/webp", "image/gif"),
     "headers": {
         "Server-Timing": {"description": "Milliseconds by stage.", "schema": {"type": "string"}},
-        "X-Model-Revision": {"description": "The model's sha256.", "schema": {"type": "string"}},
+        "X-Model-Revision": {"description": "The model's revision.", "schema": {"type": "string"}},
+        "X-Subject-Area": {
+            "description": "The share of the picture that is subject. 0 if none was found.",
+            "schema": {"type": "number"},
+        },
     },
 }
 
@@ -38,26 +42,39 @@ def parse_options(query: bytes) -> Options:
     return validated(Options, **QueryParams(query))
 
 
+def share(area: float) -> str:
+    """With no exponent, and never 0 for a subject that is merely small."""
+    return f"{max(area, 1e-6):.6f}".rstrip("0").rstrip(".") if area else "0"
+
+
 @router.post(
     "/translate/{model}",
     response_class=Response,
     responses={200: RESULT} | openapi.problems(404, 408, 413, 415, 422, 503),
     openapi_extra=openapi.body(
-        openapi.form({"file": openapi.FILE}) | openapi.files("application/octet-stream")
+        openapi.form({"file": openapi.FILE}, {"mask": openapi.FILE})
+        | openapi.files("application/octet-stream")
     )
     | {"parameters": PARAMETERS},
 )
 async def translate(request: Request) -> Response:
-    """Translates the picture in the body, or in the multipart field `file`."""
+    """Translates the picture in the body, or in the multipart field `file`.
+
+    The field `mask` may hold a picture of the same size, whose white is taken for the subject.
+    """
     service, model = service_of(request), request.path_params["model"]
     options = parse_options(request.scope["query_string"])
     translator = await service.translator(model)
     request.scope["model"] = model  # for the metrics, now that it is known to be one of ours
     with service.byte_budget.upload() as reserve:
-        data = await read_picture(request, service.settings, reserve)
-        result = await service.translate(translator, data, options, request.receive)
+        data, mask = await read_picture(request, service.settings, reserve)
+        result = await service.translate(translator, data, mask, options, request.receive)
     metrics.count_translation(model, result)
     service.byte_budget.check_room_for_answer()
     timing = ", ".join(f"{stage};dur={ms:.2f}" for stage, ms in result.milliseconds.items())
-    headers = {"Server-Timing": timing, "X-Model-Revision": result.revision}
+    headers = {
+        "Server-Timing": timing,
+        "X-Model-Revision": result.revision,
+        "X-Subject-Area": share(result.subject_area),
+    }
     return Response(result.data, media_type=f"image/{result.format}", headers=headers)

@@ -53,6 +53,9 @@ class Job:
     def failures(self) -> list[Failure]:
         return run(self._job.failures())
 
+    def no_subject(self) -> list[str]:
+        return run(self._job.no_subject())
+
     def wait(self, *, timeout: float | None = None, progress: Progress | None = None) -> Self:
         run(self._job.wait(timeout=timeout, progress=progress))
         return self

@@ -4,8 +4,9 @@ import io
 import os
 import uuid
 from collections.abc import AsyncIterator, Generator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 from urllib.parse import quote
 
 import httpx2
@@ -23,10 +24,12 @@ Picture: TypeAlias = "bytes | str | os.PathLike[str] | Image.Image"
 URL, TIMEOUT, RETRIES = "http://localhost:8000", 300, 10
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True)
+class Result:
     data: bytes
     format: FileFormat
     revision: str
+    subject_area: float  # the share of the picture that is subject; 0 if none was found
 
 
 def as_file(image: Picture) -> bytes:
@@ -41,7 +44,12 @@ def as_file(image: Picture) -> bytes:
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    """As a query or a form holds them."""
+    return {
+        name: ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        for name, value in options.items()
+        if value is not None
+    }
 
 
 class JobListing:
@@ -103,15 +111,23 @@ class AsyncClient:
 
         if isinstance(image, Image.Image) and not options.get("quality"):
             options["format"] = options.get("format") or "png"
-        return Image.open(io.BytesIO((await self.translate_file(model, image, **options)).data))
+        result = await self.translate_file(model, image, **options)
+        picture = Image.open(io.BytesIO(result.data))
+        picture.subject_area = result.subject_area  # type: ignore[attr-defined]
+        return picture
 
-    async def translate_file(self, model: str, image: Picture, **options: Any) -> Result:
-        """The file as the server wrote it."""
-        path = f"translate/{quote(model, safe='')}"
-        content = await self._connection.offload(as_file, image)
-        answer = await self._connection.call("POST", path, content=content, params=given(options))
-        format = answer.headers["content-type"].removeprefix("image/")
-        return Result(answer.content, cast(FileFormat, format), answer.headers["x-model-revision"])
+    async def translate_file(
+        self, model: str, image: Picture, *, mask: "Picture | None" = None, **options: Any
+    ) -> Result:
+        """The file as the server wrote it. The white of a `mask` is taken for the subject."""
+        path, offload = f"translate/{quote(model, safe='')}", self._connection.offload
+        body: dict[str, Any] = {"content": await offload(as_file, image)}
+        if mask is not None:
+            body = {"files": {"file": body["content"], "mask": await offload(as_file, mask)}}
+        answer = await self._connection.call("POST", path, params=given(options), **body)
+        format = cast(FileFormat, answer.headers["content-type"].removeprefix("image/"))
+        area = float(answer.headers.get("x-subject-area", 1))
+        return Result(answer.content, format, answer.headers["x-model-revision"], area)
 
     async def submit(
         self,

@@ -38,6 +38,7 @@ class AsyncJob:
         self.total: int = fields["total"]
         self.succeeded: int = fields["succeeded"]
         self.failed: int = fields["failed"]
+        self.without_subject: int = fields.get("without_subject", 0)
         self.error: str | None = fields["error"]
 
     def __repr__(self) -> str:
@@ -62,6 +63,11 @@ class AsyncJob:
     async def failures(self) -> list[Failure]:
         pages = await self._connection.pages(f"jobs/{self.id}")
         return [Failure(f["name"], f["cause"]) for page in pages for f in page["failures"]]
+
+    async def no_subject(self) -> list[str]:
+        """The names of the pictures in which none was found. They came back unchanged."""
+        pages = await self._connection.pages(f"jobs/{self.id}")
+        return [name for page in pages for name in page["no_subject"]]
 
     async def wait(self, *, timeout: float | None = None, progress: Progress | None = None) -> Self:
         """Returns when it has completed or been cancelled. Single pictures may have failed."""

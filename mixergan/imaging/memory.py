@@ -6,7 +6,7 @@ The figures here and in the formats' readers are checked by `python -m benchmark
 from mixergan.imaging.formats.base import Output, Source
 
 # Editing one frame takes some bytes for each pixel, and more for the part that a model sees.
-EDITING_BYTES_A_PIXEL = 3
+EDITING_BYTES_A_PIXEL = 4
 MODEL_BYTES_A_PIXEL, MOST_MODEL_BYTES = 75, 150e6
 
 # Bytes a pixel that a writer takes for the frame in hand, and for every frame, at worst: for noise.

@@ -44,6 +44,10 @@ class Photo:
     def shape(self) -> Shape:
         return self.pixels.shape[0], self.pixels.shape[1]
 
+    def part(self, slices: tuple[slice, slice]) -> "Photo":
+        """It shares this photo's memory."""
+        return Photo(self.pixels[slices], None if self.alpha is None else self.alpha[slices])
+
     def flattened(self) -> Pixels:
         """As it looks on white: colours hidden under transparency stay hidden."""
         if self.alpha is None:

@@ -3,12 +3,20 @@
 from torch import nn
 
 from mixergan.errors import TrainingError
+from mixergan.nn.detail import Detail
+from mixergan.nn.finder import Finder
 from mixergan.nn.lite import LiteGenerator
 from mixergan.nn.paper import PaperGenerator
 from mixergan.nn.resnet import ResnetGenerator
 from mixergan.zoo.manifest import Architecture
 
-GENERATORS = {"mixergan-lite": LiteGenerator, "mixergan": PaperGenerator, "resnet": ResnetGenerator}
+GENERATORS = {
+    "mixergan-lite": LiteGenerator,
+    "mixergan": PaperGenerator,
+    "resnet": ResnetGenerator,
+    "finder": Finder,
+    "detail": Detail,
+}
 
 
 def build_generator(architecture: Architecture) -> nn.Module:

@@ -43,16 +43,10 @@ def feature_head(inputs: int, width: int, size: int, stride: int) -> nn.Sequenti
 class FeatureDiscriminator(nn.ModuleList):
     """A narrow PatchGAN on the pixels, and a small head on each stage of a frozen ResNet-18."""
 
-    def __init__(self, *, minibatch: bool = False) -> None:
-        super().__init__(
-            [
-                PatchGAN(width=16, spectral=True, minibatch=minibatch),
-                feature_head(64, 64, 3, stride=2),
-                feature_head(128, 96, 3, stride=2),
-                feature_head(256, 128, 1, stride=1),
-                feature_head(512, 128, 1, stride=1),
-            ]
-        )
+    def __init__(self, *, depth: int = 4, minibatch: bool = False) -> None:
+        super().__init__([PatchGAN(width=16, spectral=True, minibatch=minibatch)])
+        heads = [(64, 64, 3, 2), (128, 96, 3, 2), (256, 128, 1, 1), (512, 128, 1, 1)]
+        self.extend(feature_head(*sizes) for sizes in heads[:depth])
 
     def forward(self, views: list[Tensor]) -> list[Tensor]:
         return [head(view).float() for head, view in zip(self, views, strict=True)]

@@ -1,4 +1,7 @@
-"""Pieces that CycleGAN's networks and the paper's generator have in common."""
+"""Pieces that several of the networks share."""
+
+from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -46,3 +49,20 @@ def initialise(network: nn.Module) -> None:
             nn.init.normal_(layer.weight, std=0.02)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
+
+
+def standardise(x: Tensor) -> Tensor:
+    """From [-1, 1] to the ImageNet statistics that pretrained networks expect."""
+    mean = x.new_tensor([0.485, 0.456, 0.406])[:, None, None]
+    deviation = x.new_tensor([0.229, 0.224, 0.225])[:, None, None]
+    return (x - (2 * mean - 1)) / (2 * deviation)
+
+
+def fold_batch_norms(network: Any) -> Any:
+    """Merges each batch norm into the convolution before it, which saves a pass over its output."""
+    for parent in list(network.modules()):
+        for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
+                setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))  # timm's hold one
+    return network

@@ -94,11 +94,17 @@ class Up(nn.Module):
 
 
 class LiteGenerator(nn.Module):
-    """Takes pictures in [-1, 1] whose sides are multiples of 16."""
+    """Takes pictures in [-1, 1] whose sides are multiples of 16.
 
-    def __init__(self, *, depth: int = 4) -> None:
+    If `masked`, a fourth channel is 1 on the subject and -1 elsewhere, and only the subject is
+    changed. If `gated`, as in bundles and runs of format 1, the network
+    finds the subject by itself and returns the rest unchanged.
+    """
+
+    def __init__(self, *, depth: int = 4, masked: bool = False, gated: bool = True) -> None:
         super().__init__()
-        self.down2 = nn.Sequential(conv(3, 32, 4, 2), nn.SiLU())
+        self.masked, self.gated = masked, gated
+        self.down2 = nn.Sequential(conv(3 + masked, 32, 4, 2), nn.SiLU())
         self.down4 = nn.Sequential(conv(32, 64, 3, 2), nn.SiLU())
         self.down8 = nn.Sequential(conv(64, 96, 3, 2), nn.SiLU(), Residual(96))
         self.down16 = nn.Sequential(conv(96, 128, 3, 2), nn.SiLU(), Residual(128))
@@ -107,12 +113,11 @@ class LiteGenerator(nn.Module):
         self.up8 = Residual(96)
         self.up4 = Up(96, 64, periods=(2.6, 3.3, 4.3, 6.0))  # 10 to 24 px in the picture
         self.up2 = Up(64, 32, periods=(3.0, 4.1))  # 6 and 8 px
-        self.head = conv(32, 5 * 4, gain=0.1)
+        self.head = conv(32, (4 + gated) * 4, gain=0.1)
         with torch.no_grad():  # the four sub-pixels start alike, or training starts chequered
             self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0))
 
-    def edit(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The edited picture, and the logit that says which pixels belong to the subject."""
+    def forward(self, x: Tensor) -> Tensor:
         half = self.down2(x)
         quarter = self.down4(half)
         eighth = self.down8(quarter)
@@ -120,13 +125,19 @@ class LiteGenerator(nn.Module):
         y = self.up8(eighth + F.interpolate(y, scale_factor=2.0, mode="bilinear"))
         y = self.up2(self.up4(y, quarter), half)
         planes = F.pixel_shuffle(self.head(y), 2).float().flatten(2)  # flat, they split for free
-        paint, fade, logit = planes.split([3, 1, 1], dim=1)
-        # `fade` removes the old texture, so that `paint` need not cancel it. The gate shuts
-        # completely, and only the mask loss moves it: an adversary would learn to close it.
-        gate = (0.5 * logit.detach() + 0.85).clamp(0, 1)
-        old = x.flatten(2)
-        new = old + gate * (paint - fade * old)
-        return new.unflatten(2, x.shape[2:]), logit.unflatten(2, x.shape[2:])
+        old = x.flatten(2)[:, :3]
+        # The fourth plane fades the old texture out, so that the new need not cancel it.
+        change = planes[:, :3] - planes[:, 3:4] * old
+        if self.gated:
+            change = change * (0.5 * planes[:, 4:] + 0.85).clamp(0, 1)
+        if self.masked:
+            change = change * (0.5 * x.flatten(2)[:, 3:] + 0.5)
+        return (old + change).unflatten(2, x.shape[2:])
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.edit(x)[0]
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """Takes the weights of a generator that may differ in being `masked` or `gated`."""
+        for name, ours in self.state_dict().items():
+            common = tuple(
+                slice(min(sizes)) for sizes in zip(ours.shape, weights[name].shape, strict=True)
+            )
+            ours.zero_()[common] = weights[name][common]

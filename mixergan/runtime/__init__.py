@@ -22,7 +22,7 @@ class Engine(Protocol):
     precision: str
 
     def run(self, picture: Pixels) -> Inference:
-        """uint8 [height, width, 3] in and out. Any thread may call it."""
+        """uint8 [height, width, channels] in and out. Any thread may call it."""
 
 
 @cache
@@ -44,14 +44,18 @@ def count_gpus(device: Device) -> int:
 
 
 def open_engine(
-    model: bytes, shapes: Sequence[Shape], precisions: Collection[str], settings: Settings
+    model: bytes,
+    shapes: Sequence[Shape],
+    channels: int,
+    precisions: Collection[str],
+    settings: Settings,
 ) -> Engine:
     """`precisions` are the reduced ones that the engine may choose from."""
     if gpus := count_gpus(settings.device):
         from mixergan.runtime.cuda import CudaEngine
 
         try:
-            return CudaEngine(model, shapes[0], precisions, range(gpus))
+            return CudaEngine(model, (*shapes[0], channels), precisions, range(gpus))
         except DeviceError as error:
             if settings.device == "cuda":
                 raise

@@ -31,7 +31,7 @@ def compile_lane(
 ) -> ov.InferRequest:
     try:
         graph = core().read_model(model)
-        graph.reshape(ov.PartialShape([1, *shape, 3]))
+        graph.reshape(ov.PartialShape([1, *shape, graph.input(0).partial_shape[3].get_length()]))
         if "int8" in precisions:
             int8.quantise(graph)
         hint = "bf16" if "bfloat16" in precisions and shape != ANY_SHAPE else "f32"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixergan.errors import DeviceError
-from mixergan.imaging import Pixels, Shape
+from mixergan.imaging import Pixels
 from mixergan.runtime import Inference
 from mixergan.runtime.batching import Batcher
 from mixergan.runtime.driver import INSTALL, REMEDY
@@ -68,8 +68,8 @@ class Session:
 
         place = ("cpu", 0) if gpu is None else ("cuda", gpu)
         self._input, self._output = (
-            onnxruntime.OrtValue.ortvalue_from_shape_and_type(shape, np.uint8, *place)
-            for _ in range(2)
+            onnxruntime.OrtValue.ortvalue_from_shape_and_type(sizes, np.uint8, *place)
+            for sizes in (shape, self._session.get_outputs()[0].shape)
         )
         self._binding = self._session.io_binding()
         self._binding.bind_ortvalue_input(self._session.get_inputs()[0].name, self._input)
@@ -128,13 +128,17 @@ class CudaEngine:
     device = "cuda"
 
     def __init__(
-        self, model: bytes, shape: Shape, precisions: Collection[str], gpus: Iterable[int | None]
+        self,
+        model: bytes,
+        shape: tuple[int, ...],
+        precisions: Collection[str],
+        gpus: Iterable[int | None],
     ) -> None:
         self.precision = "float16" if "float16" in precisions else "float32"
         self._graph = Graph(model, half=self.precision == "float16")
         with STARTING:
             self._batcher = batcher_for(tuple(gpus))
-        self.run(np.zeros((*shape, 3), np.uint8))
+        self.run(np.zeros(shape, np.uint8))
 
     def run(self, picture: Pixels) -> Inference:
         return self._batcher.run(self._graph, picture)

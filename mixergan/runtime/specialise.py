@@ -7,9 +7,9 @@ from onnx import TensorProto, helper
 def specialise(model: bytes, shape: tuple[int, ...], *, half: bool) -> bytes:
     """With every size known, onnxruntime folds away all that it would run on the CPU."""
     proto = onnx.load_from_string(model)
-    for value in (proto.graph.input[0], proto.graph.output[0]):
-        for dimension, size in zip(value.type.tensor_type.shape.dim, shape, strict=True):
-            dimension.dim_value = size
+    for dimension, size in zip(proto.graph.input[0].type.tensor_type.shape.dim, shape, strict=True):
+        dimension.dim_value = size
+    proto.graph.output[0].type.tensor_type.ClearField("shape")  # onnxruntime works it out
     if half:
         to_float16(proto)
     return proto.SerializeToString()

@@ -1,6 +1,7 @@
 """The pretrained networks that training and scoring look through, fetched from the Hub once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,24 @@ from torch import Tensor, nn
 
 from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels
+from mixergan.nn.layers import fold_batch_norms, standardise
 
 DINO = "timm/vit_small_patch14_dinov2.lvd142m"  # facebook/dinov2-small under timm's key names
 RESNET = "timm/resnet18.a1_in1k"
 INCEPTION = "timm/inception_v3.tv_in1k"
 
 
-def pretrained(repository: str, **options: Any) -> Any:
+@contextmanager
+def fetching(repository: str) -> Iterator[None]:
     try:
-        model = timm.create_model(repository.removeprefix("timm/"), pretrained=True, **options)
+        yield
     except OSError as error:
         raise TrainingError(f"Cannot fetch {repository} from huggingface.co: {error}") from error
+
+
+def pretrained(repository: str, **options: Any) -> Any:
+    with fetching(repository):
+        model = timm.create_model(repository.removeprefix("timm/"), pretrained=True, **options)
     return model.eval().requires_grad_(False)
 
 
@@ -36,13 +44,6 @@ def to_tensor(pictures: Iterable[Pixels], size: int | None = None) -> Tensor:
 
 def to_pixels(batch: Tensor) -> Pixels:
     return ((batch + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
-
-
-def standardise(x: Tensor) -> Tensor:
-    """From [-1, 1] to the ImageNet statistics that DINOv2 and the ResNet expect."""
-    mean = x.new_tensor([0.485, 0.456, 0.406])[:, None, None]
-    deviation = x.new_tensor([0.229, 0.224, 0.225])[:, None, None]
-    return (x - (2 * mean - 1)) / (2 * deviation)
 
 
 class Dino:
@@ -69,22 +70,13 @@ class Dino:
 
 
 class ResnetStages(nn.Module):
-    """The four stages of a frozen ResNet-18, each position scaled to unit mean square."""
+    """The first stages of a frozen ResNet-18, each position scaled to unit mean square."""
 
-    widths = (64, 128, 256, 512)
-
-    def __init__(self) -> None:
+    def __init__(self, depth: int = 4) -> None:
         super().__init__()
-        net = pretrained(RESNET)
-        # Folding the batch norms into the convolutions saves a pass over every activation.
-        for parent in list(net.modules()):
-            for conv, norm in (("conv1", "bn1"), ("conv2", "bn2"), ("0", "1")):
-                if isinstance(getattr(parent, norm, None), nn.BatchNorm2d):
-                    pair = getattr(parent, conv), getattr(parent, norm)
-                    setattr(parent, conv, nn.utils.fuse_conv_bn_eval(*pair))
-                    setattr(parent, norm, nn.Identity())
+        net = fold_batch_norms(pretrained(RESNET))
         first = nn.Sequential(net.conv1, net.maxpool, net.act1, net.layer1)
-        self.stages = nn.ModuleList([first, net.layer2, net.layer3, net.layer4])
+        self.stages = nn.ModuleList([first, net.layer2, net.layer3, net.layer4][:depth])
         self.requires_grad_(False)
 
     def forward(self, x: Tensor) -> list[Tensor]:

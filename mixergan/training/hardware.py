@@ -58,14 +58,18 @@ class Hardware:
             dist.broadcast_object_list(box)
         return box[0]
 
+    def wait_for_all(self) -> None:
+        if self.processes > 1:
+            dist.barrier()
+
     @contextmanager
     def leader_first(self) -> Iterator[None]:
         """For filling the cache: the others wait, and then find the work done."""
-        if self.processes > 1 and not self.leads:
-            dist.barrier()
+        if not self.leads:
+            self.wait_for_all()
         yield
-        if self.processes > 1 and self.leads:
-            dist.barrier()
+        if self.leads:
+            self.wait_for_all()
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """What a run trains, and how. Light to import: nothing here needs torch."""
 
 import math
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from mixergan.errors import OptionError, validated
 from mixergan.zoo.bundle import Bundle
-from mixergan.zoo.manifest import Architecture
+from mixergan.zoo.manifest import Architecture, Stage
 
 Direction = Literal["AtoB", "BtoA"]
 Scope = Literal["auto", "subject", "whole"]
@@ -19,24 +19,50 @@ GENERATOR_OPTIONS = {
 }
 
 
+LENGTHS = ("steps", "minutes", "finder_steps", "detail_steps")
+SHARES: dict[Stage, float] = {"finder": 0.3, "painter": 1, "detail": 0.25}  # of a run's length
+
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
 class Recipe(BaseModel, frozen=True, extra="forbid"):
+    """A field with a description is also a flag of `mixergan train`."""
+
     name: str
     objective: Literal["edit", "cycle"]
     architecture: Architecture
-    direction: Direction = "AtoB"  # the cycle objective trains both
-    scope: Scope = "auto"  # what the edit objective may change
-    image_size: int = Field(256, ge=64, le=1024, multiple_of=16)
-    batch_size: int = Field(gt=0)  # in each process
-    steps: int | None = Field(None, gt=0)
-    minutes: float | None = Field(None, gt=0, allow_inf_nan=False)
-    learning_rate: float = Field(gt=0, allow_inf_nan=False)
+    direction: Direction = Field("AtoB", description="default: AtoB, or that of --from's model")
+    scope: Scope = Field("auto", description="what the fast recipe may change")
+    steps: int | None = Field(None, gt=0, description="how many steps the painter trains for")
+    minutes: float | None = Field(
+        None, gt=0, allow_inf_nan=False, description="how long to train for, instead of --steps"
+    )
+    finder_steps: int | None = Field(
+        None, ge=0, description="default: a share of the run; 0 keeps that of --from's model"
+    )
+    detail_steps: int | None = Field(
+        None, ge=0, description="default: a share of the run; 0 trains none"
+    )
+    image_size: int = Field(256, ge=64, le=1024, multiple_of=16, description="default: 256")
+    batch_size: int = Field(gt=0, description="pictures a step in each process")
+    learning_rate: float = Field(gt=0, allow_inf_nan=False, description="the painter's")
     hold: float  # the share of the run before the learning rate starts to fall
     averaging: float = 0.995
     identity_steps: int = 0  # for how long the cycle objective has an identity loss
     warmup_steps: int = 1000  # a model that changes nothing after this many has collapsed
-    minibatch_discrimination: bool = False
+    minibatch_discrimination: bool = Field(False, description="add the paper's discriminator layer")
+    loss_weights: dict[str, Weight]
+    outlines: int = Field(
+        1000, gt=0, description="the most pictures of a folder to find subjects in, largest first"
+    )
+    recolour: float = Field(
+        0.25,
+        ge=0,
+        le=1,
+        description="the share of subjects shown turned pale or dark; 0 if colour tells them apart",
+    )
     start_from: str | None = None
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, description="default: 0")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -56,12 +82,33 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     def directions(self) -> tuple[Direction, ...]:
         return ("AtoB", "BtoA") if self.objective == "cycle" else (self.direction,)
 
+    def painter(self, *, masked: bool) -> Architecture:
+        if self.objective == "cycle":
+            return self.architecture
+        options = self.architecture.options | {"masked": masked, "gated": False}
+        return Architecture(name=self.architecture.name, options=options)
+
+    def for_stage(self, stage: Stage, stages: list[Stage]) -> Self:
+        """With one stage's length. The stages with no steps of their own share the minutes."""
+        own = {"finder": self.finder_steps, "detail": self.detail_steps}
+        steps, minutes = own.get(stage), None
+        if steps is None and self.minutes:
+            sharing = sum(SHARES[other] for other in stages if own.get(other) is None)
+            minutes = self.minutes * SHARES[stage] / sharing
+        elif steps is None and self.steps:
+            steps = math.ceil(self.steps * SHARES[stage])
+        return self.model_copy(update={"steps": steps, "minutes": minutes})
+
     def progress(self, step: int, seconds: float) -> float:
-        return step / self.steps if self.steps else seconds / (60 * (self.minutes or math.inf))
+        if self.minutes:
+            return seconds / (60 * self.minutes)
+        return step / self.steps if self.steps else 1
 
     def learning_rate_factor(self, progress: float) -> float:
         return min(1.0, (1 - progress) / (1 - self.hold))
 
+
+CYCLE_WEIGHTS = {"adversarial": 1, "discriminator": 1, "cycle": 10, "identity": 5}
 
 RECIPES: dict[str, dict[str, Any]] = {
     "fast": {
@@ -71,6 +118,24 @@ RECIPES: dict[str, dict[str, Any]] = {
         "steps": 12_000,
         "learning_rate": 2e-3,
         "hold": 0.4,
+        "loss_weights": {
+            "adversarial": 0.4,
+            "discriminator": 1,
+            "range": 10,
+            # A subject's painter.
+            "shading": 0.4,
+            "marks": 1,
+            # A whole picture's painter.
+            "invention": 0.15,
+            "palette": 2,
+            # The finder.
+            "outline": 1,
+            "people": 0.2,
+            "presence": 0.3,
+            # The detail network.
+            "restoration": 8,
+            "faithfulness": 8,
+        },
     },
     "paper": {
         "objective": "cycle",
@@ -81,6 +146,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "hold": 0.4,  # the paper's 100 epochs, at about 1,300 pictures a domain
         "averaging": 0.99,
         "identity_steps": 200,  # or both generators can settle on making negatives
+        "loss_weights": CYCLE_WEIGHTS,
     },
     "cyclegan": {
         "objective": "cycle",
@@ -90,6 +156,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "learning_rate": 2e-4,
         "hold": 0.5,
         "identity_steps": 10**9,
+        "loss_weights": CYCLE_WEIGHTS,
     },
 }
 
@@ -99,6 +166,10 @@ def make_recipe(name: str, *, base: Bundle | None = None, **changes: Any) -> Rec
     fields: dict[str, Any] = (
         RECIPES[name] | ({"steps": None} if "minutes" in changes else {}) | changes
     )
+    weights = RECIPES[name]["loss_weights"]
+    if unknown := fields["loss_weights"].keys() - weights.keys():
+        raise OptionError(f"There is no loss {min(unknown)!r}. Choose from {', '.join(weights)}.")
+    fields["loss_weights"] = weights | fields["loss_weights"]
     generator = fields["architecture"]
     sizes = fields.keys() & {"depth", "width", "patch_size"}
     options = {key: fields.pop(key) for key in sorted(sizes)}
@@ -112,7 +183,7 @@ def make_recipe(name: str, *, base: Bundle | None = None, **changes: Any) -> Rec
         size = start.options.get("image_size")
         if options or (size and fields.setdefault("image_size", size) != size):
             raise OptionError("A fine-tuned generator keeps its sizes: leave those options out.")
-        options = start.options
+        options = {k: v for k, v in start.options.items() if k in GENERATOR_OPTIONS[generator]}
     elif "image_size" in GENERATOR_OPTIONS[generator]:
         options["image_size"] = fields.get("image_size", 256)
     architecture = Architecture(name=generator, options=options)
@@ -128,3 +199,8 @@ def working_shapes(architecture: Architecture, size: int) -> list[tuple[int, int
             long = 16 * round(short * ratio / 16)
             shapes += [(short, long), (long, short)]
     return list(dict.fromkeys(shapes))
+
+
+def finder_shapes(size: int) -> list[tuple[int, int]]:
+    """Up to 3:2. The finder sees a panorama in parts."""
+    return working_shapes(Architecture(name="finder"), size)[:5]

@@ -1,4 +1,4 @@
-"""A training run's folder: its description, its resume state and its averaged weights."""
+"""A training run's folder: its description, and each stage's resume state and averaged weights."""
 
 import io
 import json
@@ -16,9 +16,10 @@ from mixergan.errors import TrainingError, explain
 from mixergan.files import write_atomically
 from mixergan.imaging import Pixels
 from mixergan.training.data.domain import Domain
-from mixergan.training.recipe import Direction, Recipe
+from mixergan.training.recipe import LENGTHS, RECIPES, Direction, Recipe
+from mixergan.zoo.manifest import STAGES, Architecture, Stage
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Checkpoint = Literal["best", "last"]
 
@@ -30,52 +31,28 @@ class Description(BaseModel, frozen=True):
     recipe: Recipe
     command: str
     data: str  # a digest of the pictures
-    masks: bool
+    masks: bool  # whether it changes a subject, and not the whole picture
+    stages: list[Stage] = ["painter"]
     hardware: str
 
+    @property
+    def architecture(self) -> Architecture:
+        """The painter's."""
+        if self.format_version == 1:
+            return self.recipe.architecture
+        return self.recipe.painter(masked=self.masks)
 
-class Run:
+
+class Checkpoints:
+    """What one stage has saved."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._description = folder / "run.json"
         self._state = folder / "state.pt"
-
-    def description(self) -> Description:
-        try:
-            fields = json.loads(self._description.read_bytes())
-            if fields["format_version"] > FORMAT_VERSION:
-                raise TrainingError(f"{self.folder} is from a newer release. Upgrade MixerGAN.")
-            return Description.model_validate(fields)
-        except ValidationError as error:
-            raise TrainingError(f"{self._description} is damaged: {explain(error)}") from None
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise TrainingError(f"{self.folder} is not a training run: {error}") from None
 
     def started(self) -> bool:
         """Whether there is a state to resume."""
         return self._state.exists()
-
-    def check_recipe(self, recipe: Recipe) -> None:
-        """A run may be given more or less time, but nothing else about it may change."""
-        old = self.description().recipe
-        changed = [
-            f"{key} {getattr(old, key)} (not {value})"
-            for key, value in recipe
-            if key not in ("steps", "minutes") and getattr(old, key) != value
-        ]
-        if changed:
-            raise TrainingError(
-                f"{self.folder} was started with {', '.join(changed)}. "
-                "Repeat its command to resume it, or choose another --out."
-            )
-
-    def forget_weights(self) -> None:
-        """A start that stopped before its first save may have been of something else."""
-        for checkpoint, way in product(get_args(Checkpoint), get_args(Direction)):
-            self._weights(checkpoint, way).unlink(missing_ok=True)
-
-    def describe(self, description: Description) -> None:
-        write_atomically(self._description, description.model_dump_json(indent=2).encode())
 
     def save_state(self, state: dict[str, Any]) -> None:
         buffer = io.BytesIO()
@@ -96,7 +73,7 @@ class Run:
         if not self._weights(checkpoint, way).exists():
             raise TrainingError(
                 f"{self.folder} has no {checkpoint} checkpoint yet. The last is saved every "
-                "minute, and the best from a tenth of the way."
+                "minute, and the painter's best from a tenth of the way."
             )
         return safetensors.torch.load_file(self._weights(checkpoint, way))
 
@@ -107,8 +84,12 @@ class Run:
         with safetensors.safe_open(self._weights(checkpoint, way), "pt") as file:
             return json.loads(file.metadata()["notes"])
 
+    def forget_weights(self) -> None:
+        for checkpoint, way in product(get_args(Checkpoint), get_args(Direction)):
+            self._weights(checkpoint, way).unlink(missing_ok=True)
+
     def save_samples(self, way: Direction, pictures: list[Pixels]) -> None:
-        """A few validation pictures, for the export to check itself on."""
+        """A few validation inputs, for the export to check itself on."""
         data = safetensors.torch.save({"pictures": torch.from_numpy(np.stack(pictures[:16]))})
         write_atomically(self.folder / f"inputs-{way}.safetensors", data)
 
@@ -116,13 +97,64 @@ class Run:
         tensors = safetensors.torch.load_file(self.folder / f"inputs-{way}.safetensors")
         return list(tensors["pictures"].numpy())
 
-    def cached_pictures(self, letter: str, count: int) -> list[Pixels]:
-        """The first of a domain's pictures, held-out ones first; none if the cache is gone."""
-        folder = self.domain_cache(letter, self.description().recipe.image_size)
-        return list(Domain(letter, Domain.entries_in(folder)[:count]))
-
-    def domain_cache(self, letter: str, image_size: int) -> Path:
-        return self.folder / "cache" / f"{letter}{image_size}"
-
     def _weights(self, checkpoint: Checkpoint, way: Direction) -> Path:
         return self.folder / f"{checkpoint}-{way}.safetensors"
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._description = folder / "run.json"
+
+    def checkpoints(self, stage: Stage) -> Checkpoints:
+        return Checkpoints(self.folder if stage == "painter" else self.folder / stage)
+
+    def description(self) -> Description:
+        try:
+            fields = json.loads(self._description.read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise TrainingError(f"{self.folder} is from a newer release. Upgrade MixerGAN.")
+            if fields["format_version"] == 1:  # the weights were not recorded, nor could they vary
+                fields["recipe"]["loss_weights"] = RECIPES[fields["recipe"]["name"]]["loss_weights"]
+            return Description.model_validate(fields)
+        except ValidationError as error:
+            raise TrainingError(f"{self._description} is damaged: {explain(error)}") from None
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise TrainingError(f"{self.folder} is not a training run: {error}") from None
+
+    def describe(self, description: Description) -> None:
+        write_atomically(self._description, description.model_dump_json(indent=2).encode())
+
+    def started(self) -> bool:
+        return any(self.checkpoints(stage).started() for stage in STAGES)
+
+    def check_recipe(self, recipe: Recipe) -> None:
+        """A run may be given more or less time, but nothing else about it may change."""
+        old = self.description()
+        if old.format_version == 1 and old.recipe.objective == "edit":
+            raise TrainingError(
+                f"{self.folder} was started by the fast recipe of version 0.2, which had no "
+                "finder. To go on, export it and train --from that model in another --out."
+            )
+        changed = [
+            f"{key} {getattr(old.recipe, key)} (not {value})"
+            for key, value in recipe
+            if key not in LENGTHS and getattr(old.recipe, key) != value
+        ]
+        if changed:
+            raise TrainingError(
+                f"{self.folder} was started with {', '.join(changed)}. "
+                "Repeat its command to resume it, or choose another --out."
+            )
+
+    def forget_weights(self) -> None:
+        """A start that stopped before its first save may have been of something else."""
+        for stage in STAGES:
+            self.checkpoints(stage).forget_weights()
+
+    def domain(self, letter: str) -> Domain:
+        """The pictures that the run learnt from; none if the cache is gone."""
+        return Domain.remembered(self.domain_cache(letter, self.description().recipe.image_size))
+
+    def domain_cache(self, name: str, image_size: int) -> Path:
+        return self.folder / "cache" / f"{name}{image_size}"

@@ -2,17 +2,19 @@
 
 import copy
 import math
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mixergan.errors import TrainingError
-from mixergan.training.data.domain import Domain
 from mixergan.training.hardware import Hardware
 from mixergan.training.objectives.base import Objective
+
+Batch = tuple[int, dict[str, Tensor]]  # a seed for torch, and the pictures
 
 
 class Trainer:
@@ -28,29 +30,26 @@ class Trainer:
             hardware.device.type, enabled=hardware.dtype == torch.float16
         )
         self.step, self.seconds = 0, 0.0
+        self._maker = ThreadPoolExecutor(1)
+        self._next: Future[Batch] | None = None
 
     @property
     def progress(self) -> float:
         return self.recipe.progress(self.step, self.seconds)
 
-    def advance(self, a: Domain, b: Domain) -> dict[str, float]:
-        # All randomness follows from the step's number, so resuming has none to restore.
-        random = np.random.default_rng([self.recipe.seed, self.step, self.hardware.rank])
-        torch.manual_seed(random.integers(2**63))
-        batch = [x.to(self.hardware.device) for x in self.objective.batch(a, b, random)]
+    def advance(self) -> dict[str, float]:
+        # The next batch is made while this one is learnt from.
+        seed, batch = (self._next or self._maker.submit(self._make, self.step)).result()
+        self._next = self._maker.submit(self._make, self.step + 1)
+        torch.manual_seed(seed)
+        batch = {name: x.to(self.hardware.device, non_blocking=True) for name, x in batch.items()}
 
         # One forward and one backward pass, for generators and discriminators together.
         with self.hardware.autocast():
-            losses = self.forward(*batch, self.step)
+            losses = self.forward(batch, self.step)
         terms = torch.stack(list(losses.values()))
         self.objective.zero_grad()
         self.scaler.scale(terms.sum()).backward()
-        values = dict(zip(losses, terms.tolist(), strict=True))
-        if broken := [name for name, value in values.items() if not math.isfinite(value)]:
-            raise TrainingError(
-                f"At step {self.step + 1} losses became NaN or infinite: {', '.join(broken)}. "
-                "Saved checkpoints are intact. Try a lower --learning-rate in a new --out."
-            )
 
         # Update.
         for optimiser in self.optimisers:
@@ -70,7 +69,23 @@ class Trainer:
         live = self.objective.generators.parameters()
         for mean, weight in zip(self.averaged.parameters(), live, strict=True):
             mean.lerp_(weight.detach(), share)
+
+        # Reading the losses waits for the device, so it comes last.
+        values = dict(zip(losses, terms.tolist(), strict=True))
+        if broken := [name for name, value in values.items() if not math.isfinite(value)]:
+            raise TrainingError(
+                f"At step {self.step} losses became NaN or infinite: {', '.join(broken)}. "
+                "Saved checkpoints are intact. Try a lower --learning-rate in a new --out."
+            )
         return values
+
+    def close(self) -> None:
+        self._maker.shutdown()
+
+    def _make(self, step: int) -> Batch:
+        """All randomness follows from the step's number, so resuming has none to restore."""
+        random = np.random.default_rng([self.recipe.seed, step, self.hardware.rank])
+        return int(random.integers(2**63)), self.objective.batch(random)
 
     def _parts(self) -> dict[str, Any]:
         parts = {"objective": self.objective, "averaged": self.averaged, "scaler": self.scaler}

@@ -1,8 +1,9 @@
-"""A bundle: the folder that holds one model, its manifest and its card."""
+"""A bundle: the folder that holds one model's networks, its manifest and its card."""
 
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +12,14 @@ from pydantic import ValidationError
 from mixergan.errors import BundleError, OptionError, explain
 from mixergan.files import write_atomically
 from mixergan.zoo.card import new_card
-from mixergan.zoo.manifest import FORMAT_VERSION, Manifest
+from mixergan.zoo.manifest import FORMAT_VERSION, Manifest, Stage
 
-MANIFEST, MODEL, CARD = "manifest.json", "model.onnx", "README.md"
+MANIFEST, CARD = "manifest.json", "README.md"
+NETWORK_FILES: dict[Stage, str] = {
+    "finder": "finder.onnx",
+    "painter": "model.onnx",
+    "detail": "detail.onnx",
+}
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
@@ -61,42 +67,52 @@ class Bundle:
         raise BundleError(f"Cannot read the {MANIFEST} of model {name!r}: {cause}.")
 
     @classmethod
-    def write(cls, folder: Path, manifest: Manifest, model: bytes, card: str) -> "Bundle":
+    def write(
+        cls, folder: Path, manifest: Manifest, networks: Mapping[Stage, bytes], card: str
+    ) -> "Bundle":
         """The manifest goes last: it is what makes the new revision visible."""
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(folder / CARD, card.encode())
-        write_atomically(folder / MODEL, model)
+        for stage, graph in networks.items():
+            write_atomically(folder / NETWORK_FILES[stage], graph)
         write_atomically(folder / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
+        for stage in NETWORK_FILES.keys() - networks.keys():  # those of the model before
+            (folder / NETWORK_FILES[stage]).unlink(missing_ok=True)
         return cls.open(folder)
 
     @property
     def revision(self) -> str:
-        return self.manifest.sha256
+        return self.manifest.revision
 
     def read_card(self) -> str:
         return read_card(self.folder, self.name)
 
     def is_intact(self) -> bool:
         try:
-            return bool(self.read_model())
+            return bool(self.read_networks())
         except BundleError:
             return False
 
     def read_files(self) -> dict[str, bytes]:
         """A verified copy of the bundle, by file name. The manifest comes last."""
         manifest = f"{self.manifest.model_dump_json(indent=2)}\n".encode()
-        return {CARD: self.read_card().encode(), MODEL: self.read_model(), MANIFEST: manifest}
+        networks = {NETWORK_FILES[stage]: graph for stage, graph in self.read_networks().items()}
+        return {CARD: self.read_card().encode(), **networks, MANIFEST: manifest}
 
-    def read_model(self) -> bytes:
+    def read_networks(self) -> dict[Stage, bytes]:
+        return {stage: self.read_network(stage) for stage in self.manifest.networks}
+
+    def read_network(self, stage: Stage) -> bytes:
+        file = NETWORK_FILES[stage]
         try:
-            model = (self.folder / MODEL).read_bytes()
+            graph = (self.folder / file).read_bytes()
         except OSError as error:
             raise BundleError(
-                f"Cannot read the {MODEL} of {self.name!r}: {error.strerror}."
+                f"Cannot read the {file} of {self.name!r}: {error.strerror}."
             ) from None
-        if hashlib.sha256(model).hexdigest() != self.revision:
+        if hashlib.sha256(graph).hexdigest() != self.manifest.networks[stage].sha256:
             raise BundleError(
-                f"The {MODEL} of {self.name!r} does not match the sha256 in its manifest. "
+                f"The {file} of {self.name!r} does not match the sha256 in its manifest. "
                 "Export, copy or pull the model again."
             )
-        return model
+        return graph

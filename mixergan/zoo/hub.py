@@ -9,7 +9,7 @@ import httpx2
 from huggingface_hub import CommitOperationAdd, HfApi, errors, hf_hub_download
 
 from mixergan.errors import HubError
-from mixergan.zoo.bundle import CARD, MANIFEST, MODEL, Bundle
+from mixergan.zoo.bundle import CARD, MANIFEST, NETWORK_FILES, Bundle
 from mixergan.zoo.pins import Pins
 from mixergan.zoo.reference import Reference
 
@@ -78,8 +78,11 @@ def download(reference: Reference, cache: Path, name: str) -> Bundle:
     bundle = Bundle.open(snapshot.fetch(MANIFEST).parent, name)
     if CARD in snapshot.files:
         snapshot.fetch(CARD)
-    snapshot.fetch(MODEL, again=(bundle.folder / MODEL).exists() and not bundle.is_intact())
-    bundle.read_model()
+    files = [NETWORK_FILES[stage] for stage in bundle.manifest.networks]
+    is_damaged = all((bundle.folder / file).exists() for file in files) and not bundle.is_intact()
+    for file in files:
+        snapshot.fetch(file, again=is_damaged)
+    bundle.read_networks()
     Pins(cache).set(reference, bundle.folder)
     log.info("%s is commit %s", reference, snapshot.commit)
     return bundle
@@ -90,16 +93,12 @@ def pull(reference: Reference, cache: Path, folder: Path) -> Bundle:
     bundle = download(reference, cache, folder.name)
     pinned = Reference(reference.repository, bundle.folder.name)
     manifest = bundle.manifest.model_copy(update={"source": str(pinned)})
-    return Bundle.write(folder, manifest, bundle.read_model(), bundle.read_card())
+    return Bundle.write(folder, manifest, bundle.read_networks(), bundle.read_card())
 
 
 def push(bundle: Bundle, reference: Reference, *, private: bool) -> str:
-    """Publishes the three files in one commit, and returns it."""
-    files = {
-        MANIFEST: (bundle.folder / MANIFEST).read_bytes(),
-        MODEL: bundle.read_model(),
-        CARD: bundle.read_card().encode(),
-    }
+    """Publishes the bundle's files in one commit, and returns it."""
+    files = bundle.read_files() | {MANIFEST: (bundle.folder / MANIFEST).read_bytes()}
     api = HfApi()
     with explaining(reference):
         api.create_repo(reference.repository, private=private, exist_ok=True)

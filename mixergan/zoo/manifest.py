@@ -1,15 +1,18 @@
 """`manifest.json`: what a bundle says about its model."""
 
+import hashlib
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LEAST_PSNR = 38
 MOST_KID_CHANGE = 0.15
 
 Side = Annotated[int, Field(gt=0, le=4096)]
+Stage = Literal["finder", "painter", "detail"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 class Architecture(BaseModel, frozen=True):
@@ -17,23 +20,48 @@ class Architecture(BaseModel, frozen=True):
     options: dict[str, Any] = {}
 
 
-class Manifest(BaseModel, frozen=True):
-    format_version: int = FORMAT_VERSION
+class Network(BaseModel, frozen=True):
+    """One ONNX file."""
+
     architecture: Architecture
     working_shapes: Annotated[list[tuple[Side, Side]], Field(min_length=1)]  # height, width
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-    recipe: dict[str, Any] = {}
-    scores: dict[str, float] = {}
     psnr: dict[str, float] = {}  # of each reduced precision against float32, in dB
-    kid_change: dict[str, float] = {}  # likewise: its KID x100 less that of float32
-    source: str | None = None  # the Hub commit that it was pulled from
 
     @property
     def precisions(self) -> set[str]:
-        """The reduced precisions that the measurements allow. For int8, PSNR is not enough."""
+        """The reduced precisions that the measurements allow."""
+        return {name for name, psnr in self.psnr.items() if psnr >= LEAST_PSNR}
+
+
+class Manifest(Network, frozen=True):
+    """Its own network is the painter, which is all that format 1 has."""
+
+    format_version: int = FORMAT_VERSION
+    kid_change: dict[str, float] = {}  # each reduced precision's KID x100, less that of float32
+    finder: Network | None = None  # with one, the painter takes a mask as its fourth channel
+    detail: Network | None = None
+    recipe: dict[str, Any] = {}
+    scores: dict[str, float] = {}
+    source: str | None = None  # the Hub commit that it was pulled from
+
+    @property
+    def networks(self) -> dict[Stage, Network]:
+        stages = zip(STAGES, (self.finder, self, self.detail), strict=True)
+        return {stage: network for stage, network in stages if network}
+
+    def channels(self, stage: Stage) -> int:
+        """Of that network's input."""
+        return 4 if stage == "painter" and self.finder else 3
+
+    @property
+    def revision(self) -> str:
+        """Changes when any network does."""
+        digests = [network.sha256 for network in self.networks.values()]
+        return hashlib.sha256("".join(digests).encode()).hexdigest() if digests[1:] else self.sha256
+
+    @property
+    def precisions(self) -> set[str]:
+        """For a painter in int8, PSNR is not enough: its KID has to have been measured too."""
         changes = {"int8": math.inf} | self.kid_change
-        return {
-            name
-            for name, psnr in self.psnr.items()
-            if psnr >= LEAST_PSNR and abs(changes.get(name, 0)) <= MOST_KID_CHANGE
-        }
+        return {name for name in super().precisions if abs(changes.get(name, 0)) <= MOST_KID_CHANGE}

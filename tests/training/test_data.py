@@ -6,11 +6,9 @@ import torch
 from PIL import Image
 
 from mixergan.errors import TrainingError
-from mixergan.training.data.augment import tile
 from mixergan.training.data.batches import draw
 from mixergan.training.data.curation import likeness, nearest
 from mixergan.training.data.domain import Domain, find_domains
-from mixergan.training.data.probe import snap_to_edges
 from tests.support import horse
 
 
@@ -30,15 +28,10 @@ def test_a_folder_as_people_have_it(tmp_path, caplog):
     (folder / "Thumbs.db").write_bytes(b"junk")
 
     with caplog.at_level(logging.INFO, "mixergan"):
-        domain = Domain.prepare(folder, tmp_path / "cache", 64)
+        domain = Domain.prepare(folder, tmp_path / "cache", 80)
     assert "4 pictures, 2 other files skipped" in caplog.text
     assert sorted(picture.shape for picture in domain) == [(1, 1, 3), (40, 160, 3), (60, 40, 3)]
-    assert draw(domain, 30, (48, 80), np.random.default_rng(0), masks=False).shape == (
-        30,
-        3,
-        48,
-        80,
-    )
+    assert draw(domain, 30, (48, 80), np.random.default_rng(0)).shape == (30, 3, 48, 80)
 
 
 def test_an_empty_domain_is_an_error(tmp_path):
@@ -49,15 +42,8 @@ def test_an_empty_domain_is_an_error(tmp_path):
         find_domains([tmp_path], "train")
 
 
-def test_validation_pictures_are_never_trained_on():
-    training, held_out = Domain("A", list(range(300))).split()
-    assert len(held_out) == 15 and sorted(training.entries + held_out.entries) == list(range(300))
-
-
-def test_a_loose_mask_is_pulled_onto_the_outline():
-    picture, loose = torch.zeros(1, 3, 64, 64), torch.zeros(1, 1, 64, 64)
-    picture[..., 20:44, 20:44], loose[..., 17:45, 17:45] = 1, 1
-    assert torch.equal(snap_to_edges(loose, picture) > 0.5, picture[:, :1] > 0)
+def test_a_twentieth_of_the_pictures_is_held_out():
+    assert Domain("A", list(range(300))).training_part().entries == list(range(15, 300))
 
 
 def test_a_target_is_matched_by_what_it_shows_apart_from_its_domain():
@@ -68,10 +54,3 @@ def test_a_target_is_matched_by_what_it_shows_apart_from_its_domain():
 def test_the_most_telling_targets_score_highest():
     snow = torch.tensor([[0.0, 0], [1, 1], [9, 0], [0, 1], [0, 0], [1, 1]])
     assert likeness(snow[:3], snow[3:]).argmax() == 2
-
-
-def test_tiling_moves_pictures_and_masks_together():
-    mask = torch.rand(3, 1, 8, 12)
-    pictures, tiled = tile(mask.repeat(1, 3, 1, 1), mask)
-    assert torch.equal(pictures[:, :1], tiled) and torch.equal(tiled[1:], mask[1:])
-    assert torch.equal(tiled[0, :, :4, 6:], torch.nn.functional.avg_pool2d(mask[1], 2))

@@ -11,7 +11,7 @@ from mixergan.errors import TrainingError
 from mixergan.training.scoring.inception import Inception
 from mixergan.training.scoring.metrics import fid, kid
 from mixergan.zoo.bundle import Bundle
-from tests.support import SHARED, copy_bundle, horse, needs_shared
+from tests.support import HORSE, SHARED, copy_bundle, horse, needs_shared
 
 CPU = torch.device("cpu")
 
@@ -41,6 +41,16 @@ def test_scores_are_printed_recorded_and_pictured(data, home, capsys):
     assert bundle.manifest.scores["fid"] == round(scores["fid"], 2)
     assert bundle.read_card().count("## Scores") == 1
     assert f"{scores['fid']:.2f}" in bundle.read_card() and "## Failure cases" in bundle.read_card()
+
+
+def test_damage_to_other_pictures_is_reported(data, home, tmp_path, capsys):
+    (others := tmp_path / "others").mkdir()
+    horse().save(others / "horse.png")
+    for n in range(3):
+        Image.open(HORSE).crop((200 * n, 0, 200 * n + 200, 130)).save(others / f"sky{n}.png")
+    damage = evaluate(capsys, "horse2zebra", data, "--others", others)["damage"]
+    assert (damage["pictures"], damage["marked"]) == (4, 0.25) and 0.02 < damage["area"] < 0.15
+    assert Image.open(home / "sheets" / "horse2zebra-others.jpg").size == (512, 256)
 
 
 @needs_shared

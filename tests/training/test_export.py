@@ -1,5 +1,6 @@
 """From two folders to a served model, through the command line."""
 
+import json
 import shutil
 
 import numpy as np
@@ -11,11 +12,38 @@ from mixergan import Translator
 from mixergan.errors import TrainingError
 from mixergan.nn import LiteGenerator
 from mixergan.training.export import bundles as export
-from mixergan.training.export.onnx_weights import OnBytes, load_generator
+from mixergan.training.export.onnx_weights import OnBytes, load_network
 from mixergan.training.run import Run
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import Architecture
-from tests.support import HORSE, ROOT, difference, horse
+from tests.support import HORSE, ROOT, difference, horse, old_bundle
+
+FORMAT_1_RUN = {
+    "format_version": 1,
+    "recipe": {
+        "name": "fast",
+        "objective": "edit",
+        "architecture": {"name": "mixergan-lite", "options": {}},
+        "direction": "AtoB",
+        "scope": "auto",
+        "image_size": 256,
+        "batch_size": 4,
+        "steps": 12000,
+        "minutes": None,
+        "learning_rate": 0.002,
+        "hold": 0.4,
+        "averaging": 0.995,
+        "identity_steps": 0,
+        "warmup_steps": 1000,
+        "minibatch_discrimination": False,
+        "start_from": None,
+        "seed": 0,
+    },
+    "command": "mixergan train horse2zebra --out RUN --recipe fast",
+    "data": "0" * 64,
+    "masks": True,
+    "hardware": "2 CPU threads in float32",
+}
 
 
 def mixergan(*arguments):
@@ -24,7 +52,11 @@ def mixergan(*arguments):
 
 @pytest.mark.parametrize(
     ("recipe", "flags"),
-    [("fast", ["--direction=BtoA"]), ("paper", ["--width=16"]), ("cyclegan", ["--width=16"])],
+    [
+        ("fast", ["--direction=BtoA", "--scope=whole"]),
+        ("paper", ["--width=16"]),
+        ("cyclegan", ["--width=16"]),
+    ],
 )
 def test_train_export_serve(recipe, flags, data, home, tmp_path, capsys):
     run, small = tmp_path / "run", ["--steps=2", "--image-size=64", "--batch-size=1", "--depth=1"]
@@ -34,7 +66,10 @@ def test_train_export_serve(recipe, flags, data, home, tmp_path, capsys):
 
     translator = Translator.load("mine")
     assert translator(HORSE).size == (1024, 664)
-    generator, trained = load_generator(translator.bundle), Run(run).load_weights("best", "BtoA")
+    generator, trained = (
+        load_network(translator.bundle),
+        Run(run).checkpoints("painter").load_weights("best", "BtoA"),
+    )
     assert all(torch.equal(w, trained[k].half().float()) for k, w in generator.state_dict().items())
     picture = horse((64, 64))
     expected = OnBytes(generator)(torch.tensor(np.array(picture))[None])[0]
@@ -53,18 +88,39 @@ def test_train_export_serve(recipe, flags, data, home, tmp_path, capsys):
         assert "only BtoA" in capsys.readouterr().err
 
 
-def test_fine_tuning_starts_from_the_zoo_model(data, tmp_path):
-    flags = ["--steps=1", "--image-size=64", "--learning-rate=1e-6", "--scope=whole"]
-    assert mixergan("train", data, "--out", tmp_path, "--from", "horse2zebra", *flags) == 0
-    base = load_generator(Bundle.open(ROOT / "weights" / "horse2zebra")).state_dict()
-    torch.testing.assert_close(Run(tmp_path).load_weights("last", "AtoB"), base, atol=1e-4, rtol=0)
+def test_a_model_of_format_1_is_fine_tuned(data, tmp_path):
+    old, flags = old_bundle(tmp_path / "old"), ["--steps=1", "--image-size=64", "--scope=whole"]
+    assert (
+        mixergan("train", data, "--out", tmp_path, "--from", old, "--learning-rate=1e-6", *flags)
+        == 0
+    )
+    base = load_network(Bundle.open(old)).state_dict()
+    tuned = Run(tmp_path).checkpoints("painter").load_weights("last", "AtoB")
+    expected = {name: weight[: len(tuned[name])] for name, weight in base.items()}  # with no gate
+    torch.testing.assert_close(tuned, expected, atol=1e-4, rtol=0)
 
 
-def test_a_graph_that_disagrees_with_torch_is_not_written(tmp_path, monkeypatch, translator):
-    monkeypatch.setattr(export, "to_onnx", lambda *_: translator.bundle.read_model())
-    architecture, pictures = Architecture(name="mixergan-lite"), [np.asarray(horse())]
+def test_a_run_of_format_1_is_exported_and_says_how_to_go_on(data, home, tmp_path, capsys):
+    old, run = Bundle.open(old_bundle(tmp_path / "old")), Run(tmp_path / "run")
+    run.folder.mkdir()
+    (run.folder / "run.json").write_text(json.dumps(FORMAT_1_RUN))
+    saved = run.checkpoints("painter")
+    saved.save_weights("best", "AtoB", load_network(old).state_dict(), step=9, seconds=60)
+    saved.save_samples("AtoB", [np.asarray(horse())])
+    saved.save_state({"step": 9})
+
+    assert mixergan("export", run.folder, "--name", "mine") == 0
+    assert difference(Translator.load("mine")(HORSE), Translator.load(old.folder)(HORSE)).mean() < 1
+    assert mixergan("train", data, "--out", run.folder) == 1
+    assert "train --from" in capsys.readouterr().err
+
+
+def test_a_graph_that_disagrees_with_torch_is_not_written(tmp_path, monkeypatch):
+    other = Bundle.open(ROOT / "weights" / "summer2winter").read_network("painter")
+    monkeypatch.setattr(export, "to_onnx", lambda *_: other)
+    painter = export.Trained(LiteGenerator(), Architecture(name="mixergan-lite"), [(64, 64)])
     with pytest.raises(TrainingError, match="differs from torch"):
-        export.export(LiteGenerator(), architecture, 256, tmp_path / "m", "", {}, pictures)
+        export.export({"painter": painter}, tmp_path / "m", "", {})
     assert not (tmp_path / "m").exists()
 
 

@@ -8,22 +8,24 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mixergan.errors import OptionError, TrainingError
+from mixergan.nn import LiteGenerator
+from mixergan.training.data.domain import Folders
 from mixergan.training.loop import train
 from mixergan.training.objectives.cycle import CycleObjective
 from mixergan.training.recipe import make_recipe
 from mixergan.training.run import Run
 from mixergan.zoo.bundle import Bundle
-from tests.support import ROOT, free_port, horse, wait_until
+from tests.support import ROOT, free_port, wait_until
 
 TINY = {
-    "fast": {"image_size": 64, "batch_size": 2, "scope": "subject"},
+    "fast": {"image_size": 64, "batch_size": 2, "scope": "whole"},
     "paper": {"image_size": 64, "batch_size": 8, "width": 8, "depth": 1},
 }
 
 
 def start(data, out, name="paper", **changes):
     train((data / "trainA", data / "trainB"), out, make_recipe(name, **TINY[name] | changes))
-    return Run(out)
+    return Run(out).checkpoints("painter")
 
 
 def tensors(state, prefix=""):
@@ -44,7 +46,7 @@ from mixergan.training.recipe import make_recipe
 data, recipe = Path({str(data)!r}), make_recipe({name!r}, **{TINY[name] | changes!r})
 train((data / "trainA", data / "trainB"), Path({str(tmp_path / "killed")!r}), recipe, save_every=0)
 """
-    killed = Run(tmp_path / "killed")
+    killed = Run(tmp_path / "killed").checkpoints("painter")
     with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as process:
         wait_until(lambda: process.poll() is not None or killed.started())
         process.kill()
@@ -58,7 +60,7 @@ train((data / "trainA", data / "trainB"), Path({str(tmp_path / "killed")!r}), re
 
 def test_a_run_records_itself_and_guards_its_identity(data, tmp_path, monkeypatch):
     monkeypatch.setattr("mixergan.training.scoring.validation.FEWEST_TO_JUDGE", 2)
-    Run(tmp_path).save_weights("best", "BtoA", {}, distance=-1e9)  # from a start that was dropped
+    Run(tmp_path).checkpoints("painter").save_weights("best", "BtoA", {}, distance=-1e9)  # stale
     run = start(data, tmp_path, steps=22)
     stats = [json.loads(line) for line in (tmp_path / "stats.jsonl").read_text().splitlines()]
     distances = {
@@ -74,7 +76,8 @@ def test_a_run_records_itself_and_guards_its_identity(data, tmp_path, monkeypatc
     with pytest.raises(TrainingError, match="seed 0"):
         start(data, tmp_path, steps=30, seed=1)
     with pytest.raises(TrainingError, match="other pictures"):
-        train((data / "testA", data / "trainB"), tmp_path, run.description().recipe)
+        train((data / "testA", data / "trainB"), tmp_path, Run(tmp_path).description().recipe)
+    assert len(Run(tmp_path).domain("A")) == 4  # the refused pictures are not the run's
 
 
 def test_a_run_can_be_given_minutes(data, tmp_path):
@@ -86,15 +89,11 @@ def test_divergence_stops_the_run(data, tmp_path):
         start(data, tmp_path, "fast", scope="whole", steps=10, learning_rate=1e9)
 
 
-def test_learning_to_do_nothing_stops_the_run(data, tmp_path):
-    base = Bundle.open(ROOT / "weights" / "horse2zebra")
-    for name in ("trainA", "trainB"):  # nothing but sky, which that model leaves alone
-        (tmp_path / name).mkdir()
-        horse((1024, 664)).crop((0, 0, 100, 100)).save(tmp_path / name / "sky.png")
-    options = {"steps": 1, "warmup_steps": 1, "learning_rate": 1e-9, "scope": "whole"}
-    recipe = make_recipe("fast", base=base, image_size=64, **options)
+def test_learning_to_do_nothing_stops_the_run(data, tmp_path, monkeypatch):
+    forward = LiteGenerator.forward
+    monkeypatch.setattr(LiteGenerator, "forward", lambda self, x: x + 0 * forward(self, x))
     with pytest.raises(TrainingError, match="learnt to do nothing"):
-        train((tmp_path / "trainA", tmp_path / "trainB"), tmp_path / "run", recipe, base=base)
+        start(data, tmp_path, "fast", steps=1, warmup_steps=1)
 
 
 @pytest.mark.parametrize("name", TINY)
@@ -105,8 +104,8 @@ import os, sys, torch
 from mixergan.app.cli import main
 from mixergan.training.trainer import Trainer
 
-def advance(trainer, a, b, advance=Trainer.advance):
-    losses = advance(trainer, a, b)
+def advance(trainer, advance=Trainer.advance):
+    losses = advance(trainer)
     weights = torch.cat([w.flatten() for w in trainer.objective.parameters()])
     torch.save((losses, weights), {str(tmp_path)!r} + "/rank" + os.environ["RANK"])
     return losses
@@ -129,8 +128,12 @@ sys.exit(main())
 
 
 def test_each_loss_moves_only_its_own_networks():
-    objective = CycleObjective(make_recipe("cyclegan", image_size=64, width=8, depth=1))
-    for name, loss in objective(*torch.rand(2, 1, 3, 64, 64), 0).items():
+    objective = CycleObjective(
+        make_recipe("cyclegan", image_size=64, width=8, depth=1), Folders(None, None)
+    )
+    for name, loss in objective(
+        dict(zip("AB", torch.rand(2, 1, 3, 64, 64), strict=True)), 0
+    ).items():
         objective.zero_grad()
         loss.backward(retain_graph=True)
         moved = {key.split(".")[0] for key, p in objective.named_parameters() if p.grad is not None}
@@ -150,6 +153,7 @@ def test_the_paper_recipe_is_the_papers():
         ("fast", {"steps": 5, "minutes": 5}, "either"),
         ("fast", {"image_size": 100}, "multiple of 16"),
         ("fast", {"width": 64}, "no width"),
+        ("fast", {"loss_weights": {"cycle": 1}}, "no loss 'cycle'"),
         ("paper", {"image_size": 80}, "patch size"),
         ("paper", {"base": Bundle.open(ROOT / "weights" / "horse2zebra")}, "--recipe fast"),
     ],

@@ -11,7 +11,7 @@ from mixergan.errors import JobNotFound, OptionError
 from ..info import Failure, JobInfo, JobSummary, Totals
 from .database import Database
 from .models import StoredModels
-from .tables import ACTIVE, FAILED, items, jobs, packs, receipts, versions
+from .tables import ACTIVE, FAILED, WITHOUT_SUBJECT, items, jobs, packs, receipts, versions
 
 Row = sa.Row[*tuple[Any, ...]]
 
@@ -68,7 +68,8 @@ class Records:
         page = items.select().where(items.c.job == job).order_by(items.c.position)
         failed = self.select(page.where(FAILED).offset(offset).limit(limit))
         failures = [Failure(name=item.name, cause=item.error) for item in failed]
-        return JobInfo(**dict(summary), failures=failures)
+        empty = self.select(page.where(WITHOUT_SUBJECT).offset(offset).limit(limit))
+        return JobInfo(**dict(summary), failures=failures, no_subject=[item.name for item in empty])
 
     def page(self, owner: str, offset: int, limit: int) -> list[JobSummary]:
         query = jobs.select().where(jobs.c.owner == owner).order_by(jobs.c.created.desc())

@@ -43,6 +43,7 @@ class Progress:
             "output_size": len(result.data),
             "output_checksum": zlib.crc32(result.data),
             "format": result.format if result.converted else self.job.options.get("format"),
+            "subject_area": result.subject_area,
         }
         self._content += result.data
 
@@ -75,6 +76,8 @@ class Progress:
                 connection.execute(row, new)
             failed = sum(outcome["error"] is not None for outcome in new)
             counts = {"succeeded": job.succeeded + len(new) - failed, "failed": job.failed + failed}
+            empty = sum(outcome["subject_area"] == 0 for outcome in new)
+            counts["without_subject"] = job.without_subject + empty
             update_job(connection, job, status="running", error=None, **counts)
         self._start_results()
         return True

@@ -37,6 +37,7 @@ class Source:
     dpi: Dpi | None = None
     subsampled: bool = False  # whether its colour is stored at a lower resolution
     lossless: bool = False  # whether it is a lossless WebP
+    copy: "Callable[[Output], bytes] | None" = None  # writes the same pixels, with no new loss
 
     @property
     def pixel_count(self) -> int:

@@ -15,6 +15,7 @@ from mixergan.imaging.formats import pillow
 from mixergan.imaging.formats.base import Output, Samples, Source
 from mixergan.imaging.formats.jpeg_structure import END_MARKER, SCAN, Segment
 from mixergan.imaging.photo import Photo, Shape
+from mixergan.imaging.profiles import conversion_from_profile
 
 # Each scan is a pass over the whole picture. Encoders write about ten, and 18 for CMYK.
 USUAL_SCANS, MOST_SCANNED_PIXELS = 20, 2e9
@@ -53,6 +54,12 @@ def read_header(data: bytes) -> Source:
     tags = exif.read_directory(b"".join(bodies(structure.EXIF, exif.PREFIX)[:1])).values
     profile = b"".join(part[2:] for part in sorted(bodies(structure.ICC, b"ICC_PROFILE\0")))
     space = "CMYK" if channels == 4 else "GRAY" if channels == 1 and profile else "RGB"
+    is_rgb = frame.body[6::3] == b"RGB" or b"\0" in (
+        x[6:7] for x in bodies(structure.ADOBE, b"Adobe")
+    )
+    is_plain = (
+        space == "RGB" and not is_rgb and not (profile and conversion_from_profile(profile, space))
+    )
     return Source(
         format="jpeg",
         shape=(height, width),
@@ -62,6 +69,7 @@ def read_header(data: bytes) -> Source:
         orientation=exif.orientation_of(tags),
         dpi=jfif_dpi(b"".join(bodies(structure.JFIF, b"JFIF\0")[:1])) or exif.dpi_of(tags),
         subsampled=channels == 1 or min(sampling) < max(sampling),
+        copy=partial(copy, data, scan_count) if is_plain else None,
     )
 
 
@@ -140,11 +148,23 @@ def check_whole(data: bytes) -> None:
 def write(frames: list[Photo], output: Output) -> bytes:
     sampling = "420" if output.subsampled else "444"
     data = simplejpeg.encode_jpeg(frames[0].flattened(), output.quality, colorsubsampling=sampling)
-    if not output.dpi and output.orientation == 1:
-        return data
-    # The file starts with a JFIF segment, whose bytes 13 to 17 are the resolution.
-    density = struct.pack(">BHH", 1, *map(round, output.dpi)) if output.dpi else data[13:18]
-    pieces = [data[:13], density, data[18:20]]
+    return with_header(data, output)
+
+
+def copy(data: bytes, scan_count: int, output: Output) -> bytes:
+    """For a file in sRGB, stored as YCbCr. Its metadata is dropped."""
+    return with_header(structure.without_quirks(data, scan_count), output)
+
+
+def with_header(data: bytes, output: Output) -> bytes:
+    """Puts the resolution and orientation in place of the file's first JFIF segment."""
+    first = next(structure.segments(data))
+    density = (1, *map(round, output.dpi)) if output.dpi else (0, 1, 1)
+    pieces = [
+        b"\xff\xd8",
+        struct.pack(">BBH5sBBBHH2x", 0xFF, structure.JFIF, 16, b"JFIF", 1, 1, *density),
+    ]
     if tags := exif.make_exif(output.orientation):
         pieces += [struct.pack(">BBH", 0xFF, structure.EXIF, len(tags) + 2), tags]
-    return b"".join([*pieces, memoryview(data)[20:]])
+    rest = first.end if first.marker == structure.JFIF else 2
+    return b"".join([*pieces, memoryview(data)[rest:]])

@@ -1,84 +1,56 @@
-"""Random changes to a batch, for the `fast` objective."""
+"""Random changes to training crops. A crop's planes are RGB, and then its mask."""
 
+import cv2
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-
-def paste_subjects(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """Gives one picture in four a neighbour's subject too, so that no setting gives it away."""
-    guest = mask.roll(1, 0) * (torch.rand(len(x), 1, 1, 1) < 1 / 4).to(x.device)
-    return torch.lerp(x, x.roll(1, 0), guest), torch.maximum(mask, guest)
+from mixergan.imaging import Pixels
 
 
-def tile(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """Makes the first picture four of half the size. Masks miss subjects that really are small."""
-    both = torch.cat([x, mask], dim=1)
-    quarters = F.avg_pool2d(both[torch.arange(4) % len(x)], 2)
-    tiled = quarters.unflatten(0, (2, 2)).permute(2, 0, 3, 1, 4).reshape(both[:1].shape)
-    x, mask = torch.cat([tiled, both[1:]]).split(3, dim=1)
-    return x, mask
+def recolour(crop: Pixels, random: np.random.Generator) -> None:
+    """Turns the subject pale or dark, keeping its shading. Such coats are rare, and the hardest."""
+    mask = cv2.GaussianBlur(crop[..., 3], (0, 0), 0.8)[..., None] / np.float32(255)
+    colour = crop[..., :3] / np.float32(255)
+    grey = colour.mean(2, keepdims=True)
+    level = (grey * mask).sum() / (mask.sum() + 1)
+    if random.random() < 0.6:
+        tone = random.uniform(0.55, 0.9) + random.uniform(0.4, 0.9) * (grey - level)
+    else:
+        tone = grey * random.uniform(0.08, 0.25) / max(level, 0.2)
+    tint = np.exp(random.normal(0, 0.025, 3) + random.normal(0.02, 0.04) * np.array([1, 0, -1]))
+    new = tone * tint.astype(np.float32) + random.uniform(0, 0.2) * (colour - grey)
+    crop[..., :3] = (255 * (colour + np.minimum(1.5 * mask, 1) * (new - colour))).clip(0, 255)
 
 
-def step_back(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """Shrinks half of the pictures, and sharpens some. Crops alone only enlarge and soften."""
-    chance, across, down, crisp = torch.rand(4, len(x))
-    zoom = torch.stack([1.05 + 0.3 * across + 0.3 * down, 1.1 + 0.7 * down], dim=1)
-    transform = F.pad(zoom.diag_embed(), (0, 1)).to(x.device)
-    both = torch.cat([x, mask], dim=1)
-    with torch.autocast(x.device.type, enabled=False):
-        grid = F.affine_grid(transform, list(both.shape), align_corners=False)
-        far = F.grid_sample(both, grid, padding_mode="reflection", align_corners=False)
-    x, mask = far.where((chance < 0.5).view(-1, 1, 1, 1).to(x.device), both).split(3, dim=1)
-    detail = x - F.avg_pool2d(x, 3, 1, 1, count_include_pad=False)
-    x = x + detail * (2 * crisp - 0.8).clamp(min=0).view(-1, 1, 1, 1).to(x.device)
-    return x.contiguous(memory_format=torch.channels_last), mask.contiguous()
+def sharpen(crop: Pixels, random: np.random.Generator) -> None:
+    """Half of the time. Crops of small pictures are soft, and those of real photos are crisp."""
+    if (amount := random.uniform(-1, 1)) > 0:
+        colour = np.ascontiguousarray(crop[..., :3])
+        crop[..., :3] = cv2.addWeighted(colour, 1 + amount, cv2.blur(colour, (3, 3)), -amount, 0)
 
 
-def jitter_colour(x: Tensor) -> Tensor:
-    """Varies exposure, contrast, saturation and tint, so that no colour gives a subject away."""
-    noise = torch.rand(len(x), 6, 1, 1).to(x.device) * 2 - 1
-    grey = x.mean(1, keepdim=True)
-    x = grey + (x - grey) * (1 + 0.5 * noise[:, :1]) + 0.05 * noise[:, 3:]
-    return (x * (1 + 0.2 * noise[:, 1:2]) + 0.15 * noise[:, 2:3]).clamp(-1, 1)
+def light(count: int, random: np.random.Generator) -> Tensor:
+    """Factors for each channel that change exposure and white balance, as [count, 3, 1, 1]."""
+    exposure = random.normal(-0.08, 0.16, (count, 1)).clip(-0.6, 0.12)
+    warmth = random.normal(0.01, 0.06, (count, 1)) * np.array([1, 0, -1])
+    factors = np.exp(exposure + warmth + random.normal(0, 0.015, (count, 3)))
+    return torch.from_numpy(factors).float()[..., None, None]
 
 
-def bleach(x: Tensor, mask: Tensor) -> Tensor:
-    """Turns one subject in six pale, keeping its shading: pale subjects are rare and hard."""
-    grey = x.mean(1, keepdim=True)
-    level = (grey * mask).sum((2, 3), keepdim=True) / (mask.sum((2, 3), keepdim=True) + 1)
-    chance, shade = torch.rand(2, len(x), 1, 1, 1).to(x.device)
-    pale = (0.3 + 0.5 * shade + 0.7 * (grey - level) + 0.2 * (x - grey)).clamp(-1, 1)
-    return torch.lerp(x, pale, mask * (chance < 1 / 6))
+def windows(masks: list[Pixels], size: int, random: np.random.Generator) -> Tensor:
+    """For each mask, the left, top and side of a square on its white part.
 
-
-def widen(mask: Tensor) -> Tensor:
-    """The mask with a soft margin of about 8 px."""
-    small = F.max_pool2d(F.avg_pool2d(mask, 4), 5, stride=1, padding=2)
-    return F.interpolate(small, scale_factor=4.0, mode="bilinear")
-
-
-def subject_window(
-    picture: Tensor, mask: Tensor, size: int, *, spread: float
-) -> tuple[Tensor, Tensor]:
-    """A randomly zoomed window on part of the subject, with the scenery greyed, and its mask.
-
-    A `spread` above 1 pushes it towards the borders.
+    Most have the side `size`, and show texture as it is. The rest are wider, and show its layout.
     """
-    count, _, height, width = picture.shape
-    odds = F.adaptive_avg_pool2d(mask, 16).flatten(1).cpu() + 1e-6
-    cell = torch.multinomial(odds, 2, replacement=True)
-    centre = (
-        torch.stack([cell % 16, cell // 16], 1).float().mean(2) + torch.rand(count, 2)
-    ) / 8 - 1
-    zoom = torch.empty(count, 1).uniform_(-0.2, 0.3).exp()
-    extent = (zoom * size / torch.tensor([width, height])).clamp(max=1)
-    centre = (spread * centre).clamp(extent - 1, 1 - extent)
-    transform = torch.cat([extent.diag_embed(), centre[..., None]], 2)
-    with torch.autocast(picture.device.type, enabled=False):
-        grid = F.affine_grid(transform.to(picture.device), [count, 1, size, size], False)
-        view, weight = (
-            F.grid_sample(x, grid, padding_mode="border", align_corners=False)
-            for x in (picture * widen(mask), mask)
+    chosen = []
+    for mask in masks:
+        side = (
+            size if random.random() < 0.6 else random.integers(size, max(size, min(mask.shape)) + 1)
         )
-    return view.contiguous(memory_format=torch.channels_last), weight
+        odds = mask[::8, ::8] + 1e-3
+        cells = random.choice(odds.size, 2, p=(odds / odds.sum()).ravel())
+        centre = 8 * np.mean(np.unravel_index(cells, odds.shape), axis=1) + random.uniform(0, 8, 2)
+        top, left = (centre - side / 2).clip(0, np.maximum(np.array(mask.shape) - side, 0)).round()
+        chosen.append([left, top, side])
+    return torch.tensor(chosen).float()

@@ -1,5 +1,6 @@
 """Chooses how often the `fast` recipe sees each training picture."""
 
+import math
 from pathlib import Path
 
 import torch
@@ -17,13 +18,22 @@ KEPT = 0.3
 NEIGHBOURS = 3
 
 
+def lookalikes(others: Domain, source: Domain, hardware: Hardware) -> Domain:
+    """The fifth of `others` that is most like the source: where the finder will go wrong."""
+    dino = Dino(DINO_SIZE, hardware.device, hardware.dtype)
+    typical = describe(dino, source.first(FEWEST))[0].mean(0)
+    tokens = describe(dino, others)[0]
+    scores = F.cosine_similarity(tokens - tokens.mean(0), typical - tokens.mean(0))
+    return Domain(others.name, pick(others, scores.topk(math.ceil(len(others) / 5)).indices))
+
+
 def curate(
     source: Domain, target: Domain, hardware: Hardware, *, masks: bool
 ) -> tuple[Domain, Domain]:
     if len(target) <= FEWEST:
         return source, target
     dino = Dino(DINO_SIZE, hardware.device, hardware.dtype)
-    compared = Domain(source.name, source.entries[:MOST_COMPARED])
+    compared = source.first(MOST_COMPARED)
     (ours, our_colours), (theirs, their_colours) = describe(dino, target), describe(dino, compared)
     if masks:
         return source, Domain(target.name, target.entries + pick(target, nearest(ours, theirs)))

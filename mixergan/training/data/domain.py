@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from mixergan.settings import load_settings
 
 log = logging.getLogger(__name__)
 
-MOST_HELD_OUT = 48
+VALIDATED = 48  # pictures: the held-out ones, and in a small folder as many more as it takes
+LISTING = "pictures.txt"
 
 
 def find_domains(data: list[Path], split: str) -> tuple[Path, Path]:
@@ -67,7 +69,7 @@ class Domain:
         self.name, self.entries = name, entries
 
     @classmethod
-    def prepare(cls, folder: Path, cache: Path, image_size: int) -> "Domain":
+    def prepare(cls, folder: Path, cache: Path, size: int) -> "Domain":
         """Cache entries are named by their file's content, so copies of a picture count once."""
         cache.mkdir(parents=True, exist_ok=True)
         limits = load_settings().limits
@@ -81,7 +83,7 @@ class Domain:
                 if (pixels := read_or_skip(path, limits)) is None:
                     return None
                 height, width = pixels.shape[:2]
-                scale = min(1, 1.25 * image_size / math.sqrt(height * width))  # room to zoom in
+                scale = min(1, size / math.sqrt(height * width))
                 _save(entry, resize(pixels, (math.ceil(height * scale), math.ceil(width * scale))))
             return entry
 
@@ -91,19 +93,30 @@ class Domain:
         report_count(folder, len(entries), len(files))
         return cls(folder.name, sorted(set(entries)))
 
-    @staticmethod
-    def entries_in(cache: Path) -> list[Path]:
-        return sorted(p for p in cache.glob("*.npy") if len(p.suffixes) == 1 and _is_saved(p))
+    def remember(self) -> None:
+        """A cache also holds pictures that were only offered to a run, so the run lists its own."""
+        names = "\n".join(entry.name for entry in self.entries)
+        write_atomically(self.entries[0].with_name(LISTING), names.encode())
 
-    def split(self) -> tuple["Domain", "Domain"]:
-        """Training and validation pictures. A handful of pictures has to serve as both."""
-        held_out = min(MOST_HELD_OUT, len(self) // 20)
-        if held_out < 2:
-            return self, self
-        return (
-            Domain(self.name, self.entries[held_out:]),
-            Domain(self.name, self.entries[:held_out]),
-        )
+    @classmethod
+    def remembered(cls, cache: Path) -> "Domain":
+        if (cache / LISTING).exists():
+            entries = [cache / name for name in (cache / LISTING).read_text().split()]
+        else:  # format 1 has no list
+            entries = sorted(path for path in cache.glob("*.npy") if len(path.suffixes) == 1)
+        return cls(cache.name, list(filter(_is_saved, entries)))
+
+    def training_part(self) -> "Domain":
+        """Without the first twentieth, which is held out for validation."""
+        return Domain(self.name, self.entries[min(VALIDATED, len(self) // 20) :])
+
+    def first(self, count: int) -> "Domain":
+        return Domain(self.name, self.entries[:count])
+
+    def largest(self, count: int) -> "Domain":
+        """The pictures with the most pixels, in their usual order."""
+        by_size = sorted(self.entries, key=lambda entry: -entry.stat().st_size)
+        return Domain(self.name, sorted(by_size[:count]))
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -111,17 +124,30 @@ class Domain:
     def __iter__(self) -> Iterator[Pixels]:
         return map(self.picture, range(len(self)))
 
+    def digest(self, index: int) -> str:
+        return self.entries[index].stem
+
     def picture(self, index: int) -> Pixels:
-        return np.load(self.entries[index])
+        return np.load(self.entries[index], mmap_mode="r")
 
-    def has_mask(self, index: int) -> bool:
-        return _is_saved(self._mask_path(index))
+    def has_labels(self, index: int) -> bool:
+        return _is_saved(self._labels_path(index))
 
-    def mask(self, index: int) -> Pixels:
-        return np.load(self._mask_path(index))
+    def labels(self, index: int) -> Pixels:
+        """The planes that `labels.py` describes, at the picture's size."""
+        return np.load(self._labels_path(index), mmap_mode="r")
 
-    def save_mask(self, index: int, mask: Pixels) -> None:
-        _save(self._mask_path(index), mask)
+    def save_labels(self, index: int, labels: Pixels) -> None:
+        _save(self._labels_path(index), labels)
 
-    def _mask_path(self, index: int) -> Path:
-        return self.entries[index].with_suffix(".mask.npy")
+    def _labels_path(self, index: int) -> Path:
+        return self.entries[index].with_suffix(".labels.npy")
+
+
+class Folders(NamedTuple):
+    source: Domain
+    target: Domain
+    others: Domain | None = None  # pictures with no subject
+
+    def by_letter(self, direction: str) -> dict[str, Domain]:
+        return {direction[0]: self.source, direction[-1]: self.target}

@@ -1,12 +1,10 @@
-"""Finds the subject of every training picture without labels.
+"""Finds a subject that no pretrained detector knows, from the two folders alone.
 
 DINOv2's patch tokens are clustered over a whole domain. A cluster is taken for the subject if the
 class token attends to it, the other domain lacks it, and it keeps away from the pictures' borders.
-A linear probe extends that verdict to every patch, and the coarse result is then pulled onto the
-picture's own edges.
+A linear probe extends that verdict to every patch.
 """
 
-import logging
 import math
 from dataclasses import dataclass
 
@@ -15,25 +13,21 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm import tqdm
 
 from mixergan.imaging import Pixels
-from mixergan.training.backbones import Dino, to_tensor
+from mixergan.pipeline.boxes import patches
+from mixergan.training.backbones import Dino
 from mixergan.training.data.domain import Domain
+from mixergan.training.data.outliner import Floats
 from mixergan.training.hardware import Hardware
-from mixergan.training.monitor import refresh_seconds
-from mixergan.training.recipe import Scope
-
-log = logging.getLogger(__name__)
 
 DINO_SIZE = 280
 SURVEYED = 128  # pictures that the probe is fitted on
 CLUSTERS = 32
-SUBJECT_VOTE, SCENERY_VOTE = (
-    0.55,
-    0.33,
-)  # set by looking at the clusters of horses, zebras and fruit
+# These were set by looking at the clusters of horses, zebras and fruit.
+SUBJECT_VOTE, SCENERY_VOTE = 0.55, 0.33
 BATCH = 4
+SPECK = 0.004  # of the picture
 LEAST_PROMINENCE = 0.75  # animals and fruit give 0.9, landscapes 0.5 to 0.6
 LEAST_SUBJECT_SHARE = 1.3  # horses against zebras give 1.7, apples against oranges 3
 
@@ -42,11 +36,21 @@ LEAST_SUBJECT_SHARE = 1.3  # horses against zebras give 1.7, apples against oran
 class Probe:
     """A domain's linear subject detector, and its mean token on either side of it."""
 
+    dino: Dino
     weight: Tensor
     bias: Tensor
     subject: Tensor
     scenery: Tensor
     prominence: float  # the vote that a tenth of all patches reach
+
+    def boxes(self, picture: Pixels) -> Floats:
+        """Around each subject, as shares of the picture."""
+        logits = look(self.dino, [picture])[0] @ self.weight + self.bias
+        coarse = logits.view(self.dino.grid, self.dino.grid).cpu().numpy()
+        mask = cv2.resize(coarse, (DINO_SIZE, DINO_SIZE), interpolation=cv2.INTER_CUBIC) > 0
+        found = patches(255 * mask.view(np.uint8))[1]
+        boxes = [box for box, area in found if area > SPECK * mask.size]
+        return (np.reshape(boxes, (-1, 4)) / DINO_SIZE).astype(np.float32)
 
 
 def look(dino: Dino, pictures: list[Pixels]) -> tuple[Tensor, Tensor]:
@@ -85,7 +89,7 @@ def cluster_votes(tokens: Tensor, ranks: Tensor, foreign: Tensor) -> Tensor:
     return members @ (attended + peculiar - 0.4 * (border @ shares) / border.mean())
 
 
-def fit_probe(tokens: Tensor, ranks: Tensor, foreign: Tensor) -> Probe:
+def fit_probe(dino: Dino, tokens: Tensor, ranks: Tensor, foreign: Tensor) -> Probe:
     votes = cluster_votes(tokens, ranks, foreign)
     subject = votes >= votes.max().clamp(max=SUBJECT_VOTE)
     clear = subject | (votes <= votes.min().clamp(min=SCENERY_VOTE))  # the probe decides the rest
@@ -104,7 +108,7 @@ def fit_probe(tokens: Tensor, ranks: Tensor, foreign: Tensor) -> Probe:
 
     optimiser.step(loss)
     means = tokens[labels > 0].mean(0), tokens[labels == 0].mean(0)
-    return Probe(20 * weight.detach(), bias.detach(), *means, float(votes.quantile(0.9)))
+    return Probe(dino, 20 * weight.detach(), bias.detach(), *means, float(votes.quantile(0.9)))
 
 
 def differ_by_subject(a: Probe, b: Probe) -> bool:
@@ -114,64 +118,7 @@ def differ_by_subject(a: Probe, b: Probe) -> bool:
     return clear and bool(subjects > LEAST_SUBJECT_SHARE * scenery)
 
 
-def weigh_colours(logits: Tensor, picture: Tensor) -> Tensor:
-    """Settles doubtful pixels by how often their colour is the subject's in the same picture."""
-    levels = ((picture + 1) * 6).long().clamp(0, 11)
-    bins = (144 * levels[:, 0] + 12 * levels[:, 1] + levels[:, 2]).flatten(1)
-    mask, empty = logits.sigmoid(), logits.new_zeros(len(logits), 12**3)
-    for _ in range(2):
-        votes = mask.flatten(1)
-        subject, scenery = (empty.scatter_add(1, bins, v) + 1 for v in (votes, 1 - votes))
-        odds = (subject / scenery).log().gather(1, bins).view_as(logits)
-        mask = (logits + odds.clamp(-3, 3)).sigmoid()
-    return mask
-
-
-def snap_to_edges(mask: Tensor, picture: Tensor) -> Tensor:
-    """Repeatedly gives each pixel the mean verdict of the neighbours that share its colour."""
-    size, reach = mask.shape[-1], 8
-    steps = [(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
-    offsets = [(reach + y * far, reach + x * far) for far in (1, 2, 4, 8) for y, x in steps]
-
-    def neighbours(plane: Tensor) -> list[Tensor]:
-        padded = F.pad(plane, (reach,) * 4, mode="replicate")
-        return [padded[..., y : y + size, x : x + size] for y, x in offsets]
-
-    distance = torch.stack([(n - picture).abs().mean(1, keepdim=True) for n in neighbours(picture)])
-    weights = (-distance / (0.15 * distance.mean(0) + 2e-3)).softmax(0)
-    for _ in range(6):
-        mask = (weights * torch.stack(neighbours(mask))).sum(0)
-    return mask
-
-
-def write_masks(dino: Dino, domain: Domain, probe: Probe) -> None:
-    missing = [i for i in range(len(domain)) if not domain.has_mask(i)]
-    title = f"Finding subjects in {domain.name}"
-    for start in tqdm(range(0, len(missing), BATCH), title, mininterval=refresh_seconds()):
-        indices = missing[start : start + BATCH]
-        pictures = [domain.picture(i) for i in indices]
-        logits = look(dino, pictures)[0] @ probe.weight + probe.bias
-        coarse = F.interpolate(logits.view(-1, 1, dino.grid, dino.grid), 128, mode="bicubic")
-        small = to_tensor(pictures, 128).to(dino.device).contiguous()
-        masks = snap_to_edges(weigh_colours(coarse, small), small)[:, 0].cpu().numpy()
-        for index, picture, mask in zip(indices, pictures, masks, strict=True):
-            full = cv2.resize(mask, picture.shape[1::-1])
-            domain.save_mask(index, (255 * np.clip(5 * full - 2, 0, 1)).astype(np.uint8))
-
-
-def prepare_masks(a: Domain, b: Domain, scope: Scope, hardware: Hardware) -> bool:
-    """Writes both domains' masks, unless the whole picture is to change. Says which it was."""
-    if scope == "whole":
-        return False
-    if scope == "subject" and all(d.has_mask(i) for d in (a, b) for i in range(len(d))):
-        return True
+def fit_probes(a: Domain, b: Domain, hardware: Hardware) -> tuple[Probe, Probe]:
     dino = Dino(DINO_SIZE, hardware.device, hardware.dtype)
     seen_a, seen_b = survey(dino, a), survey(dino, b)
-    probes = fit_probe(*seen_a, foreign=seen_b[0]), fit_probe(*seen_b, foreign=seen_a[0])
-    if scope == "auto":
-        scope = "subject" if differ_by_subject(*probes) else "whole"
-        log.info("From the pictures, chose --scope %s", scope)
-    if scope == "subject":
-        for domain, probe in zip((a, b), probes, strict=True):
-            write_masks(dino, domain, probe)
-    return scope == "subject"
+    return fit_probe(dino, *seen_a, foreign=seen_b[0]), fit_probe(dino, *seen_b, foreign=seen_a[0])

@@ -7,8 +7,9 @@ from torch import nn
 
 from mixergan.errors import TrainingError
 from mixergan.nn import build_generator
-from mixergan.training.export.bundles import export
+from mixergan.training.export.bundles import Trained, export
 from mixergan.training.export.checkpoints import State, read_checkpoint
+from mixergan.training.recipe import working_shapes
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import Architecture
 
@@ -83,4 +84,5 @@ def load_checkpoint(path: Path) -> tuple[nn.Module, Architecture]:
 def import_checkpoint(path: Path, folder: Path, *, image_size: int = 256) -> Bundle:
     generator, architecture = load_checkpoint(path)
     origin = f"Imported from `{path.name}`. The licence of that checkpoint applies to this model."
-    return export(generator, architecture, image_size, folder, origin, {"name": "import"})
+    painter = Trained(generator, architecture, working_shapes(architecture, image_size))
+    return export({"painter": painter}, folder, origin, {"name": "import"})

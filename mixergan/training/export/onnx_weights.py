@@ -13,12 +13,13 @@ from torch import Tensor, nn
 from mixergan.errors import TrainingError
 from mixergan.nn import build_generator
 from mixergan.zoo.bundle import Bundle
+from mixergan.zoo.manifest import Stage
 
 OPSET = 18  # CUDA has no Pad kernel for later ones
 
 
 class OnBytes(nn.Module):
-    """The served interface: uint8 [batch, height, width, 3] in and out."""
+    """The served interface: uint8 [batch, height, width, channels] in and out."""
 
     def __init__(self, generator: nn.Module) -> None:
         super().__init__()
@@ -29,7 +30,7 @@ class OnBytes(nn.Module):
         return (x * 127.5 + 128).clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
 
 
-def to_onnx(generator: nn.Module, shapes: list[tuple[int, int]]) -> bytes:
+def to_onnx(generator: nn.Module, shapes: list[tuple[int, int]], channels: int = 3) -> bytes:
     axes = {0: torch.export.Dim("batch", max=1024)}
     if len(shapes) > 1:
         axes |= {1: 16 * torch.export.Dim("rows"), 2: 16 * torch.export.Dim("columns")}
@@ -37,7 +38,7 @@ def to_onnx(generator: nn.Module, shapes: list[tuple[int, int]]) -> bytes:
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             OnBytes(generator).eval(),
-            (torch.zeros(2, *shapes[-1], 3, dtype=torch.uint8),),
+            (torch.zeros(2, *shapes[-1], channels, dtype=torch.uint8),),
             input_names=["pictures"],
             output_names=["translated"],
             dynamic_shapes=(axes,),
@@ -75,11 +76,12 @@ def to_onnx(generator: nn.Module, shapes: list[tuple[int, int]]) -> bytes:
     return model.SerializeToString()
 
 
-def load_generator(bundle: Bundle) -> nn.Module:
-    generator = build_generator(bundle.manifest.architecture)
-    stored = {t.name: t for t in onnx.load_from_string(bundle.read_model()).graph.initializer}
-    if missing := generator.state_dict().keys() - stored.keys():
+def load_network(bundle: Bundle, stage: Stage = "painter") -> nn.Module:
+    network = build_generator(bundle.manifest.networks[stage].architecture)
+    graph = onnx.load_from_string(bundle.read_network(stage)).graph
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    if missing := network.state_dict().keys() - stored.keys():
         raise TrainingError(f"Model {bundle.name!r} lacks the weight {min(missing)}.")
-    weights = {name: numpy_helper.to_array(stored[name]) for name in generator.state_dict()}
-    generator.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-    return generator
+    weights = {name: numpy_helper.to_array(stored[name]) for name in network.state_dict()}
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network

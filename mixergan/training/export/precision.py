@@ -54,7 +54,7 @@ def measure_ranges(generator: nn.Module, pictures: list[Pixels]) -> Plan:
         areas[name] = inputs[0][0, 0].numel()
 
     for name, layer in generator.named_modules():
-        if isinstance(layer, nn.Conv2d) and layer.weight.shape[1] > 3 and layer.weight.shape[2] > 1:
+        if isinstance(layer, nn.Conv2d) and layer.weight.shape[1] > 4 and layer.weight.shape[2] > 1:
             layer.register_forward_pre_hook(partial(record, f"{name}.weight"))
     for picture in pictures:
         generator(to_tensor([picture]))
@@ -108,7 +108,7 @@ def measure_costs(
     generator: nn.Module, model: bytes, sources: list[Pixels], targets: list[Pixels]
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Each reduced precision's PSNR against float32, and the change that it makes to KID."""
-    native = native_precisions()
+    native = [name for name in native_precisions() if targets or name != "int8"]
     exact = translate(model, sources)
     reduced = {name: translate(model, sources, *native[n:]) for n, name in enumerate(native)}
     reduced["float16"] = simulate_float16(generator, sources)

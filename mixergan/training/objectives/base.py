@@ -1,15 +1,13 @@
 """What the loop needs from an objective."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from mixergan.nn import build_generator
-from mixergan.training.data.domain import Domain
-from mixergan.training.recipe import Recipe
+from mixergan.training.recipe import Direction, Recipe
 
 
 @contextmanager
@@ -25,21 +23,29 @@ def frozen(network: nn.Module) -> Iterator[None]:
 class Objective(nn.Module):
     """Generator and discriminator losses reach separate weights, so one backward pass does."""
 
-    discriminators: nn.Module
     clip: float | None = None  # the largest norm of the generators' gradient
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, generators: Mapping[Direction, nn.Module]) -> None:
+        """`generators` are the networks whose weights are averaged, saved and exported."""
         super().__init__()
-        self.recipe = recipe
-        self.generators = nn.ModuleDict(
-            {direction: build_generator(recipe.architecture) for direction in recipe.directions}
-        )
+        self.recipe, self.generators = recipe, nn.ModuleDict(dict(generators.items()))
+
+    @property
+    def generator(self) -> nn.Module:
+        return self.generators[self.recipe.direction]
 
     def optimisers(self) -> list[Optimizer]:
         raise NotImplementedError
 
-    def batch(self, a: Domain, b: Domain, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
+        """Runs on a thread of its own, so all of its randomness has to come from `random`."""
         raise NotImplementedError
 
-    def forward(self, a: Tensor, b: Tensor, step: int) -> dict[str, Tensor]:
+    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+        """By name. What precedes any `/` is the name of the loss's weight in the recipe."""
         raise NotImplementedError
+
+    def forward(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+        weights = self.recipe.loss_weights
+        losses = self.losses(batch, step).items()
+        return {name: weights[name.partition("/")[0]] * loss for name, loss in losses}

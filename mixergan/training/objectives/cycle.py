@@ -5,14 +5,13 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
+from mixergan.nn import build_generator
 from mixergan.nn.discriminators import PatchGAN
 from mixergan.training.data.batches import draw
-from mixergan.training.data.domain import Domain
+from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.base import Objective, frozen
 from mixergan.training.recipe import Recipe
 
-CYCLE_WEIGHT = 10
-IDENTITY_WEIGHT = 5
 HISTORY = 50
 
 
@@ -37,8 +36,11 @@ class History(nn.Module):
 
 
 class CycleObjective(Objective):
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, recipe: Recipe, folders: Folders) -> None:
+        super().__init__(
+            recipe, {d: build_generator(recipe.architecture) for d in recipe.directions}
+        )
+        self.domains = folders.by_letter(recipe.direction)
         minibatch, directions = recipe.minibatch_discrimination, recipe.directions
         self.discriminators = nn.ModuleDict({d: PatchGAN(minibatch=minibatch) for d in directions})
         self.histories = nn.ModuleDict({d: History(recipe.image_size) for d in directions})
@@ -46,13 +48,12 @@ class CycleObjective(Objective):
     def optimisers(self) -> list[Optimizer]:
         return [Adam(self.parameters(), self.recipe.learning_rate, (0.5, 0.999), fused=True)]
 
-    def batch(self, a: Domain, b: Domain, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
         count, shape = self.recipe.batch_size, (self.recipe.image_size,) * 2
-        return draw(a, count, shape, random, masks=False), draw(
-            b, count, shape, random, masks=False
-        )
+        return {letter: draw(self.domains[letter], count, shape, random) for letter in "AB"}
 
-    def forward(self, a: Tensor, b: Tensor, step: int) -> dict[str, Tensor]:
+    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+        a, b = batch["A"], batch["B"]
         losses = {}
         for way, back, source, target in (("AtoB", "BtoA", a, b), ("BtoA", "AtoB", b, a)):
             generator, judge = self.generators[way], self.discriminators.get_submodule(way)
@@ -60,10 +61,9 @@ class CycleObjective(Objective):
             with frozen(judge):
                 losses[f"adversarial/{way}"] = (judge(fake).float() - 1).square().mean()
             restored = self.generators[back](fake)
-            losses[f"cycle/{way}"] = CYCLE_WEIGHT * (restored - source).abs().mean()
+            losses[f"cycle/{way}"] = (restored - source).abs().mean()
             if step < self.recipe.identity_steps:
-                error = (generator(target) - target).abs().mean()
-                losses[f"identity/{way}"] = IDENTITY_WEIGHT * error
+                losses[f"identity/{way}"] = (generator(target) - target).abs().mean()
 
             shown = self.histories[way](fake, step * len(fake))
             errors = (judge(target).float() - 1).square() + judge(shown).float().square()

@@ -45,6 +45,22 @@ def lost_shading(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
     return 1 - F.cosine_similarity(shading(before), shading(after), eps=0.3).mean()
 
 
+def lost_marks(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
+    """How much has faded of the small things that stand out on a subject: eyes, nostrils, straps.
+
+    They are measured against the subject's usual contrast, so a zebra's stripes are not among them.
+    """
+    # Near the outline the contrast is with the scenery. Half the size costs a quarter as much.
+    inside = (F.avg_pool2d(F.avg_pool2d(mask, 2), 5, 1, 2) > 0.9).float()
+    greys = (F.avg_pool2d(x.mean(1, keepdim=True), 2) for x in (before, after))
+    old, new = (x - F.avg_pool2d(x, 5, 1, 2, count_include_pad=False) for x in greys)
+    area = inside.sum((1, 2, 3), keepdim=True) + 1
+    usual = (old.abs() * inside).sum((1, 2, 3), keepdim=True) / area
+    standing_out = inside * (old.abs() / (usual + 0.01) - 2.5).clamp(0, 2)
+    faded = (1 - new * old.sign() / (old.abs() + 0.02)).clamp(0, 2)
+    return 5 * (standing_out * faded / area).sum() / len(mask)
+
+
 def palette_distance(fake: Tensor, real: Tensor) -> Tensor:
     """The sliced Wasserstein distance between two batches' colours, above and below apart.
 

@@ -8,7 +8,8 @@ import math
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Adam, Optimizer
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
@@ -20,7 +21,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return x
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Optimizer):
     def __init__(self, weights: Iterable[Tensor], *, lr: float, momentum: float) -> None:
         super().__init__(weights, {"lr": lr, "momentum": momentum})
 
@@ -38,3 +39,13 @@ class Muon(torch.optim.Optimizer):
                 # Scaled to the size of a typical Adam update, so that the two share a rate.
                 rate = group["lr"] * 0.2 * math.sqrt(max(matrix.shape))
                 weight.add_(update.reshape(weight.shape), alpha=-rate)
+
+
+def muon_and_adam(network: nn.Module, rate: float, *, outer: tuple[str, ...]) -> list[Optimizer]:
+    """Muon for the hidden layers' weights. Adam for the rest, and the layers named in `outer`."""
+    named = {name: p for name, p in network.named_parameters() if p.requires_grad}
+    hidden = {k for k, p in named.items() if p.ndim > 1 and not any(part in k for part in outer)}
+    return [
+        Muon([p for k, p in named.items() if k in hidden], lr=rate, momentum=0.8),
+        Adam([p for k, p in named.items() if k not in hidden], rate / 3, (0.5, 0.99), fused=True),
+    ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
 
@@ -15,6 +15,7 @@ from mixergan.imaging import Pixels
 from mixergan.settings import load_settings
 from mixergan.training.backbones import Dino
 from mixergan.training.data.domain import read_or_skip, report_count
+from mixergan.training.scoring.damage import Damage, measure_damage
 from mixergan.training.scoring.inception import Inception
 from mixergan.training.scoring.metrics import fid, kid, pixel_change, structure_change
 from mixergan.training.scoring.sheets import PAIRS, thumbnail, write_sheet
@@ -31,20 +32,21 @@ class Evaluation:
     inception: str
     sources: int
     targets: int
+    damage: Damage | None = None
 
     def __str__(self) -> str:
         table = score_table({"This model": self.scores, "Unchanged input": self.unchanged})
         return (
             f"{table}\n\n{self.sources} translated test pictures against {self.targets} real ones. "
             f"Inception weights: `{self.inception}`."
-        )
+        ) + (f"\n\n{self.damage}" if self.damage else "")
 
     def record(self, bundle: Bundle) -> None:
         """Puts the scores in the bundle's manifest and card."""
         scores = {name: round(value, 2) for name, value in self.scores.items()}
         card = with_section(bundle.read_card(), "Scores", str(self))
         manifest = bundle.manifest.model_copy(update={"scores": scores})
-        Bundle.write(bundle.folder, manifest, bundle.read_model(), card)
+        Bundle.write(bundle.folder, manifest, bundle.read_networks(), card)
 
 
 def batches(folder: Path) -> Iterator[list[tuple[Path, Pixels]]]:
@@ -66,6 +68,7 @@ def evaluate(
     target: Path,
     *,
     device: torch.device,
+    others: Path | None = None,
     sheet: Path | None = None,
     inception_weights: Path | None = None,
 ) -> Evaluation:
@@ -90,5 +93,11 @@ def evaluate(
         distances = {"kid": kid(torch.cat(features), real), "fid": fid(torch.cat(features), real)}
         return distances | {"structure": structure, "median_change": median}
 
+    damage = None
+    if others:
+        pictures = chain.from_iterable(batches(others))
+        damage = measure_damage(
+            translate, pictures, sheet and sheet.with_stem(f"{sheet.stem}-others")
+        )
     scores = row(outputs, fmean(structure), fmean(medians))
-    return Evaluation(scores, row(inputs, 0, 0), inception.name, len(medians), len(real))
+    return Evaluation(scores, row(inputs, 0, 0), inception.name, len(medians), len(real), damage)

@@ -1,18 +1,17 @@
-"""Scores the averaged weights on held-out training pictures, and keeps the best."""
-
-from itertools import islice
+"""Scores the averaged weights on the first training pictures, and keeps the best."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from mixergan.errors import TrainingError
-from mixergan.imaging import Pixels, resize
+from mixergan.imaging import Pixels
 from mixergan.training.backbones import Dino, to_pixels, to_tensor
-from mixergan.training.data.domain import MOST_HELD_OUT, Domain
+from mixergan.training.data.crops import colours, painter_inputs
+from mixergan.training.data.domain import VALIDATED, Folders
 from mixergan.training.hardware import Hardware
-from mixergan.training.recipe import Direction, Recipe
-from mixergan.training.run import Run
+from mixergan.training.recipe import Direction
+from mixergan.training.run import Checkpoints, Description
 from mixergan.training.scoring.metrics import kid, pixel_change
 from mixergan.training.scoring.sheets import write_sheet
 
@@ -27,17 +26,21 @@ def chunks(pictures: list[Pixels]) -> list[list[Pixels]]:
 class Validator:
     """Judges by DINOv2, not Inception, so that the published scores play no part in training."""
 
-    def __init__(self, run: Run, recipe: Recipe, a: Domain, b: Domain, hardware: Hardware) -> None:
-        self.run, self.recipe, self.hardware = run, recipe, hardware
+    def __init__(
+        self, saved: Checkpoints, description: Description, folders: Folders, hardware: Hardware
+    ) -> None:
+        self.saved, self.recipe, self.hardware = saved, description.recipe, hardware
         self.dino = Dino(224, hardware.device, hardware.dtype)
-        shape = (recipe.image_size,) * 2
-        self.pictures = {
-            letter: [resize(picture, shape) for picture in islice(domain, MOST_HELD_OUT)]
-            for letter, domain in (("A", a), ("B", b))
+        size, masked = self.recipe.image_size, description.masks
+        self.inputs = {
+            letter: painter_inputs(domain, VALIDATED, size, masked=masked)
+            for letter, domain in folders.by_letter(self.recipe.direction).items()
         }
-        self.targets = {way: self.features(self.pictures[way[-1]]) for way in recipe.directions}
-        for way in recipe.directions:
-            run.save_samples(way, self.pictures[way[0]])
+        self.targets = {
+            way: self.features(colours(self.inputs[way[-1]])) for way in self.recipe.directions
+        }
+        for way in self.recipe.directions:
+            saved.save_samples(way, self.inputs[way[0]])
 
     def features(self, pictures: list[Pixels]) -> Tensor:
         tokens = torch.cat([self.dino(chunk)[0][:, 0] for chunk in chunks(pictures)])
@@ -47,13 +50,13 @@ class Validator:
     def __call__(
         self, way: Direction, generator: nn.Module, step: int, seconds: float
     ) -> dict[str, float]:
-        before, after = self.pictures[way[0]], []
-        for chunk in chunks(before):
+        before, after = colours(self.inputs[way[0]]), []
+        for chunk in chunks(self.inputs[way[0]]):
             with self.hardware.autocast():
                 after += list(
                     to_pixels(generator(to_tensor(chunk).to(self.hardware.device)).float())
                 )
-        sheet = self.run.folder / "samples" / f"{way}-{step:07}.jpg"
+        sheet = self.saved.folder / "samples" / f"{way}-{step:07}.jpg"
         write_sheet(sheet, list(zip(before, after, strict=True)))
 
         change = float(pixel_change(np.stack(before), np.stack(after)).mean())
@@ -64,10 +67,10 @@ class Validator:
                 "or --seed in a new --out."
             )
         distance = kid(self.features(after), self.targets[way])
-        best = self.run.notes("best", way).get("distance", float("inf"))
+        best = self.saved.notes("best", way).get("distance", float("inf"))
         if distance <= best or len(before) < FEWEST_TO_JUDGE:
             weights = generator.state_dict()
-            self.run.save_weights(
+            self.saved.save_weights(
                 "best", way, weights, step=step, seconds=seconds, distance=distance
             )
-        return {f"validation/distance/{way}": distance, f"validation/change/{way}": change}
+        return {f"distance/{way}": distance, f"change/{way}": change}

@@ -37,8 +37,8 @@ def enlarge(plane: Planes, shape: Shape, method: int = cv2.INTER_LINEAR) -> Plan
     return cv2.resize(plane, shape[::-1], interpolation=method)
 
 
-def fit_edit(colour: Planes, edit: Planes) -> tuple[Planes, Planes]:
-    """How the edit varies with colour, [3, 3, h, w], and how much texture it removes, 0 to 1."""
+def local_slopes(colour: Planes, edit: Planes) -> tuple[Planes, Planes]:
+    """How each plane varies with colour, [planes, 3, h, w], and how much texture they remove."""
     mean = local_mean(colour)
     variance = local_mean(colour[:, None] * colour) - mean[:, None] * mean
     covariance = local_mean(edit[:, None] * colour) - local_mean(edit)[:, None] * mean
@@ -83,7 +83,7 @@ class Pyramid:
         shape = self.middle.shape[0], self.middle.shape[1]
         small, middle = to_planes(self.small), to_planes(self.middle)
         edit = (to_planes(translated) - small) * np.float32(strength)
-        slopes, fade = fit_edit(small, edit)
+        slopes, fade = local_slopes(small, edit)
         gain = cv2.convertScaleAbs(enlarge(1 - fade, shape), alpha=255)
         lost = 1 - gain * np.float32(1 / 255)
 

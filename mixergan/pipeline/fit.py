@@ -1,4 +1,4 @@
-"""Fits a photo to the nearest of a model's working shapes."""
+"""Shrinks a photo, and fits it to the nearest of a model's working shapes."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,24 @@ from dataclasses import dataclass
 
 import cv2
 
-from mixergan.imaging.photo import Pixels, Shape
+from mixergan.imaging.photo import Pixels, Shape, resize
 
 MOST_STRETCH = 1.35  # a photo further than this from every working shape is padded
+MOST_SAMPLES = 4  # along each side of a pixel that `shrink` makes
+
+
+def at_most(shape: Shape, pixels: float) -> Shape:
+    """The shape, shrunk if need be to that many pixels."""
+    scale = min(1, math.sqrt(pixels / (shape[0] * shape[1])))
+    return math.ceil(shape[0] * scale), math.ceil(shape[1] * scale)
+
+
+def shrink(pixels: Pixels, shape: Shape) -> Pixels:
+    """Like `resize` and several times as fast, since it averages only whole numbers of pixels."""
+    down, across = (min(MOST_SAMPLES, a // b) for a, b in zip(pixels.shape, shape, strict=False))
+    if min(down, across) >= 2:
+        pixels = cv2.resize(pixels, (shape[1] * across, shape[0] * down))
+    return resize(pixels, shape)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,72 @@
+"""The finder: a pretrained EfficientNet-Lite0 with a small decoder that outlines one subject."""
+
+import timm
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mixergan.nn.layers import fold_batch_norms, standardise
+from mixergan.nn.lite import Residual, conv
+from mixergan.pipeline.find import LOGIT_RANGE
+
+TRUNK = "timm/efficientnet_lite0.ra_in1k"
+SKIPS = {0: 16, 1: 24, 2: 40, 4: 112}  # the trunk's last stage at each size, and its channels
+FEATURES = 1280
+
+
+class Merge(nn.Module):
+    """A decoder stage: the coarser verdict, enlarged, and the trunk's features at this size."""
+
+    def __init__(self, coarse: int, skip: int, width: int, *, deep: bool) -> None:
+        super().__init__()
+        self.coarse, self.skip = conv(coarse, width, 1, gain=1.0), conv(skip, width, 1, gain=0.2)
+        self.mix = Residual(width) if deep else conv(width, width)
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        x = F.interpolate(self.coarse(x), skip.shape[2:], mode="bilinear")
+        return F.silu(self.mix(F.silu(x + self.skip(skip))))
+
+
+class Finder(nn.Module):
+    """Takes pictures in [-1, 1], and gives three planes of scaled logits at half their size.
+
+    The first says which pixels are the subject's, and the second which are people's. The third is
+    the evidence that a thing is the subject and no lookalike: it counts only as a mean over the
+    whole thing.
+    """
+
+    def __init__(self, trunk: nn.Module | None = None) -> None:
+        """Without a pretrained `trunk`, its weights have yet to be loaded."""
+        super().__init__()
+        net = fold_batch_norms((trunk or timm.create_model(TRUNK.removeprefix("timm/"))).eval())
+        self.trunk = nn.ModuleList(
+            [
+                nn.Sequential(net.conv_stem, net.bn1, net.blocks[0]),
+                *net.blocks[1:-1],
+                nn.Sequential(net.blocks[-1], net.conv_head, net.bn2),
+            ]
+        )
+        self.narrow = nn.Sequential(conv(FEATURES, 96, 1), nn.SiLU(), Residual(96))
+        self.merges = nn.ModuleList(
+            [
+                Merge(96, 112, 80, deep=True),
+                Merge(80, 40, 48, deep=True),
+                Merge(48, 24, 32, deep=False),
+                Merge(32, 16, 16, deep=False),
+            ]
+        )
+        self.head = conv(16, 2, gain=0.3)
+        self.evidence = conv(FEATURES, 1, 1, gain=0.0)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, skips = standardise(x), []
+        for index, stage in enumerate(self.trunk):
+            x = stage(x)
+            if index in SKIPS:
+                skips.append(x)
+        x = F.dropout2d(x, 0.2, self.training)
+        y = self.narrow(x)
+        for merge in self.merges:
+            y = merge(y, skips.pop())
+        evidence = F.interpolate(self.evidence(x).float(), y.shape[2:], mode="bilinear")
+        return torch.cat([self.head(y).float(), evidence], dim=1) / LOGIT_RANGE

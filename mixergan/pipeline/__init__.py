@@ -1,0 +1,100 @@
+"""Edits a decoded photo: find the subjects, paint them, add detail, and blend them in."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mixergan.imaging import Photo, Pixels
+from mixergan.pipeline import detail
+from mixergan.pipeline.blend import blend, snap, stretch
+from mixergan.pipeline.boxes import Box
+from mixergan.pipeline.carry import Pyramid
+from mixergan.pipeline.find import find
+from mixergan.pipeline.fit import Fit
+from mixergan.pipeline.network import Network
+from mixergan.pipeline.paint import groups, painter_input
+from mixergan.pipeline.region import Region
+from mixergan.pipeline.stopwatch import Stopwatch
+from mixergan.settings import Settings
+from mixergan.zoo.bundle import Bundle
+
+
+class Subject(NamedTuple):
+    """One subject or group. Its masks span its window, each at a size of its own."""
+
+    window: Box
+    mask: Pixels | None = None  # for the painter
+    opacity: Pixels | None = None  # of the paint. With none, all of the window is painted
+
+    @property
+    def area(self) -> float:
+        return self.window.area * (1 if self.opacity is None else cv2.mean(self.opacity)[0] / 255)
+
+
+class Pipeline:
+    """A model with no finder takes the whole picture for its subject."""
+
+    def __init__(self, bundle: Bundle, settings: Settings) -> None:
+        stages = bundle.manifest.networks
+        self.networks = {stage: Network(bundle, stage, settings) for stage in stages}
+        self.painter = self.networks["painter"]
+
+    def find(self, photo: Photo, region: Region, watch: Stopwatch) -> list[Subject]:
+        """Looks only inside the region's box. A mask that the caller gave is followed exactly."""
+        box, given = region
+        if given is not None and not given.any():
+            return []
+        if "finder" not in self.networks:
+            return [Subject(box, opacity=given)]
+        with watch.timing("find"):
+            pixels = photo.part(box.slices).flattened()
+            mask = find(self.networks["finder"], pixels) if given is None else given
+            if mask is None:
+                return []
+            return [
+                Subject(
+                    window.placed(box.shape, box),
+                    part,
+                    snap(part, pixels[window.slices]) if given is None else part,
+                )
+                for window, part in groups(mask, Box.whole(box.shape), self.painter.shapes[0])
+            ]
+
+    def paint(self, photo: Photo, subject: Subject, strength: float, watch: Stopwatch) -> int:
+        """Edits the photo in place. Returns the size of the batch that the painter ran it in."""
+        part = photo.part(subject.window.slices)
+        with watch.timing("fit"):
+            pixels, fit = part.flattened(), Fit.nearest(part.shape, self.painter.shapes)
+            pyramid = Pyramid(pixels, fit.content)
+            shown = small = pyramid.small
+            if subject.mask is not None:
+                shown = painter_input(small, subject.mask)
+        with watch.timing("infer"):
+            painted, batch_size = self.painter.run(fit.pad(shown))
+            painted = fit.crop(painted)
+
+        if subject.opacity is None:
+            with watch.timing("carry"):
+                pyramid.carry_up(painted, strength, onto=part.pixels)
+            return batch_size
+        if "detail" in self.networks and detail.is_worth_a_pass(painted, pixels):
+            with watch.timing("detail"):
+                full = detail.enlarge(
+                    self.networks["detail"], painted, small, pixels, subject.opacity
+                )
+        else:
+            with watch.timing("carry"):
+                pyramid.carry_up(painted, 1, onto=(full := part.pixels.copy()))
+        with watch.timing("blend"):
+            blend(full, subject.opacity, strength, onto=part.pixels)
+        return batch_size
+
+
+def draw_mask(subjects: list[Subject], photo: Photo) -> Pixels:
+    """The subjects' opacity at the photo's size."""
+    mask = np.zeros(photo.shape, np.uint8)
+    for window, _, opacity in subjects:
+        part = mask[window.slices]
+        np.maximum(part, 255 if opacity is None else stretch(opacity, part), out=part)
+    return mask

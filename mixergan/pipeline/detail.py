@@ -1,0 +1,58 @@
+"""Enlarges the paint to the photo's size, with crisp edges and the photo's own grain."""
+
+import math
+from itertools import product
+
+import cv2
+
+from mixergan.imaging import Pixels, resize
+from mixergan.pipeline.boxes import Box
+from mixergan.pipeline.fit import shrink
+from mixergan.pipeline.network import Network
+
+MOST_ENLARGED = 4  # in one pass of the network
+LEAST_ENLARGED = 1.25  # below this a pass has nothing to add
+MOST_PIXELS = 24e6  # in a pass. A larger photo's lens resolves no more than this anyway
+TILE, OVERLAP = 288, 16  # tiles of one shape let both engines plan once, and skip the scenery
+
+
+def brightness(pixels: Pixels) -> Pixels:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def is_worth_a_pass(paint: Pixels, photo: Pixels) -> bool:
+    return photo.size >= LEAST_ENLARGED**2 * paint.size
+
+
+def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask: Pixels) -> Pixels:
+    """`small` is the photo as the painter saw it. Only where `mask` is set is the result of use."""
+    full, coarse = (photo.shape[0], photo.shape[1]), brightness(small)
+    while is_worth_a_pass(paint, photo):
+        scale = math.sqrt(photo.size / paint.size)
+        step = scale if scale <= MOST_ENLARGED * LEAST_ENLARGED else MOST_ENLARGED
+        shape = round(full[0] * step / scale), round(full[1] * step / scale)
+        if math.prod(shape) > MOST_PIXELS:
+            break
+        paint, grey = resize(paint, shape), brightness(shrink(photo, shape))
+        refine(network, paint, [brightness(paint), grey, resize(coarse, shape)], mask)
+        coarse = grey
+    return resize(paint, full)
+
+
+def refine(network: Network, paint: Pixels, planes: list[Pixels], mask: Pixels) -> None:
+    """Changes the paint's brightness in place. Its colour stays smooth, as a JPEG's is."""
+    bounds, side = Box.whole(paint.shape), network.shapes[0][0]
+    step = side - 2 * OVERLAP
+    for top, left in product(*(range(0, length, step) for length in bounds.shape)):
+        inner = Box(left, top, left + step, top + step) & bounds
+        if not mask[inner.placed(bounds.shape, Box.whole(mask.shape)).slices].any():
+            continue
+        outer = Box(left - OVERLAP, top - OVERLAP, left + step + OVERLAP, top + step + OVERLAP)
+        seen = outer & bounds
+        at = seen.within(outer)
+        border = at.top, side - at.bottom, at.left, side - at.right, cv2.BORDER_REFLECT
+        tile = cv2.copyMakeBorder(cv2.merge([plane[seen.slices] for plane in planes]), *border)
+        after = network.run(tile).picture[..., 0][inner.within(outer).slices]
+        change = cv2.subtract(after, planes[0][inner.slices], dtype=cv2.CV_16S)
+        target = paint[inner.slices]
+        cv2.add(target, cv2.merge([change] * 3), dst=target, dtype=cv2.CV_8U)

@@ -1,0 +1,74 @@
+"""Turns the boxes of a picture's subjects and people into its three planes of labels."""
+
+import hashlib
+
+import cv2
+import numpy as np
+
+from mixergan.imaging import Pixels, Shape
+from mixergan.pipeline.boxes import Box, patches
+from mixergan.training.data.outliner import Floats, Outliner
+
+SUBJECT, PERSON, UNSURE = range(3)  # the planes, each 0 or 255
+MOST_OUTLINED = 16  # in one picture, largest first
+PINHOLE = 0.002  # of the window: SAM leaves gaps this small in plain fur
+
+
+def floats(numbers: tuple[int, ...]) -> Floats:
+    return np.array(numbers, np.float32)
+
+
+def to_box(shares: Floats, shape: Shape) -> Box:
+    corners = shares.reshape(2, 2) * floats(shape[::-1])
+    return Box(*map(int, np.floor(corners[0])), *map(int, np.ceil(corners[1])))
+
+
+def window_around(boxes: Floats, shape: Shape) -> Box:
+    """SAM's outlines are coarse, so it looks no further than the subjects' surroundings."""
+    low, high = boxes[:, :2].min(0), boxes[:, 2:].max(0)
+    margin = 0.12 * (high - low).max() + 0.02
+    return to_box(np.concatenate([low - margin, high + margin]).clip(0, 1), shape)
+
+
+def to_mask(logits: Floats, shape: Shape) -> Pixels:
+    """The union of some outlines."""
+    smooth = cv2.GaussianBlur(logits.max(0), (0, 0), 0.5)
+    numbers, gaps = patches(255 * (smooth <= 0).astype(np.uint8))
+    is_pinhole = np.array([False, *(area < PINHOLE * smooth.size for _, area in gaps)])
+    # A gap that SAM is sure of is real, such as the one between two legs.
+    smooth[is_pinhole[numbers] & (smooth > -2)] = 1
+    return 255 * (cv2.resize(smooth, shape[::-1], interpolation=cv2.INTER_CUBIC) > 0).view(np.uint8)
+
+
+def draw_labels(
+    outliner: Outliner, name: str, picture: Pixels, subjects: Floats, people: Floats, unsure: Floats
+) -> Pixels:
+    """People are cut out of subjects. What may be a subject, but has no outline, is unsure."""
+    shape = picture.shape[0], picture.shape[1]
+    labels = np.zeros((*shape, 3), np.uint8)
+    for box in unsure:
+        labels[..., UNSURE][to_box(box, shape).slices] = 255
+    boxes = np.concatenate([subjects, people])
+    if not len(boxes):
+        return labels
+
+    window = window_around(subjects if len(subjects) else people, shape)
+    corners = boxes.reshape(-1, 2, 2) * floats(shape[::-1]) - floats(window[:2])
+    local = (corners / floats(window.shape[::-1])).clip(0, 1).reshape(-1, 4)
+    areas = (local[:, 2:] - local[:, :2]).prod(1)
+    is_subject = np.arange(len(boxes)) < len(subjects)
+    by_size = [n for n in np.argsort(-areas, kind="stable") if is_subject[n] or areas[n] > 1e-3]
+    chosen = np.array(by_size[:MOST_OUTLINED], int)
+    for index in by_size[MOST_OUTLINED:]:
+        labels[..., UNSURE][to_box(boxes[index], shape).slices] = 255
+    if not len(chosen):
+        return labels
+
+    prompt = hashlib.sha256(boxes[chosen].tobytes() + repr(window).encode()).hexdigest()[:12]
+    logits = outliner.outline(f"{name}-{prompt}", picture, window, local[chosen])
+    for plane, members in ((SUBJECT, is_subject[chosen]), (PERSON, ~is_subject[chosen])):
+        if members.any():
+            labels[..., plane][window.slices] = to_mask(logits[members], window.shape)
+    labels[..., SUBJECT] &= ~labels[..., PERSON]
+    labels[..., UNSURE] &= ~(labels[..., SUBJECT] | labels[..., PERSON])
+    return labels

@@ -1,0 +1,75 @@
+"""Gathers a run's networks, and pictures to measure them on, for the export."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mixergan.errors import TrainingError
+from mixergan.imaging import Pixels, resize
+from mixergan.nn import build_generator
+from mixergan.pipeline.detail import MOST_ENLARGED, TILE, brightness
+from mixergan.training.data.crops import colours, painter_inputs
+from mixergan.training.export.bundles import MEASURED, Trained, export
+from mixergan.training.recipe import Direction, finder_shapes, working_shapes
+from mixergan.training.run import Checkpoint, Run
+from mixergan.zoo.bundle import Bundle
+from mixergan.zoo.manifest import Architecture, Stage
+
+FEW = 16  # pictures: enough to measure a network that has no int8 plan
+
+
+def export_run(
+    run: Run, folder: Path, *, direction: Direction | None = None, checkpoint: Checkpoint = "best"
+) -> Bundle:
+    """`checkpoint` is the painter's. The other networks only get better, so theirs is the last."""
+    description = run.description()
+    recipe, size = description.recipe, description.recipe.image_size
+    way = direction or recipe.direction
+    if way not in recipe.directions:
+        raise TrainingError(f"{run.folder} trained only {recipe.direction}.")
+
+    masked = description.architecture.options.get("masked", False)
+    sources = painter_inputs(run.domain(way[0]), 2 * MEASURED, size, masked=masked)
+    targets = colours(painter_inputs(run.domain(way[-1]), MEASURED, size, masked=masked))
+    networks: dict[Stage, Trained] = {}
+    lengths = []
+    for stage in description.stages:
+        saved, is_painter = run.checkpoints(stage), stage == "painter"
+        architecture = description.architecture if is_painter else Architecture(name=stage)
+        network, chosen = build_generator(architecture), checkpoint if is_painter else "last"
+        network.load_state_dict(saved.load_weights(chosen, way))
+        notes = saved.notes(chosen, way)
+        minutes = notes["seconds"] / 60
+        lengths.append(f"- {stage.capitalize()}: {notes['step']} steps, in {minutes:.1f} minutes.")
+
+        sources = sources or run.checkpoints("painter").load_samples(way)
+        if is_painter:
+            networks[stage] = Trained(
+                network, architecture, working_shapes(architecture, size), sources, targets
+            )
+            step = notes["step"]
+        elif stage == "finder":
+            networks[stage] = Trained(
+                network, architecture, finder_shapes(size), colours(sources[:FEW])
+            )
+        else:
+            tiles = [detail_input(picture) for picture in colours(sources[:FEW])]
+            networks[stage] = Trained(network, architecture, [(TILE, TILE)], tiles)
+
+    origin = (
+        f"It was trained by\n\n    {description.command}\n\n"
+        f"in the direction {way}, on {description.hardware}. These are the averaged weights.\n\n"
+    )
+    details = recipe.model_dump(exclude={"architecture"}) | {
+        "direction": way,
+        "scope": "subject" if description.masks else "whole",
+        "step": step,
+    }
+    return export(networks, folder, origin + "\n".join(lengths), details)
+
+
+def detail_input(picture: Pixels) -> Pixels:
+    """The picture, with its own blurred mirror image for paint."""
+    photo = resize(brightness(picture), (TILE, TILE))
+    coarse = resize(resize(photo, (TILE // MOST_ENLARGED,) * 2), (TILE, TILE))
+    return np.dstack([coarse[:, ::-1], photo, coarse])

@@ -1,0 +1,61 @@
+"""Teaches the detail network to restore real subjects, and to make painted ones look as real."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.optim import Adam, Optimizer
+
+from mixergan.nn.detail import Detail
+from mixergan.nn.discriminators import FeatureDiscriminator
+from mixergan.training.backbones import ResnetStages, to_tensor
+from mixergan.training.data.patches import Patches
+from mixergan.training.objectives.adversarial import contest
+from mixergan.training.objectives.base import Objective
+from mixergan.training.objectives.muon import muon_and_adam
+from mixergan.training.recipe import Recipe
+
+RATE = 2e-3
+DEPTH = 2  # stages of the ResNet: later ones would judge the painter's work, not the detail
+
+
+class DetailObjective(Objective):
+    clip = 10.0
+
+    def __init__(self, recipe: Recipe, patches: Patches) -> None:
+        super().__init__(recipe, {recipe.direction: Detail()})
+        self.patches, self.backbone = patches, ResnetStages(DEPTH)
+        self.discriminators = FeatureDiscriminator(depth=DEPTH)
+
+    def optimisers(self) -> list[Optimizer]:
+        return [
+            *muon_and_adam(self.generators, RATE, outer=("head", "stem")),
+            Adam(self.discriminators.parameters(), RATE / 2, (0.5, 0.99), fused=True),
+        ]
+
+    def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
+        count = self.recipe.batch_size
+        return {
+            "blurred": to_tensor(self.patches.blurred(random) for _ in range(count)),
+            "painted": to_tensor(self.patches.painted(random) for _ in range(count)),
+        }
+
+    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+        blurred, painted = batch["blurred"], batch["painted"]
+        answer, real = blurred[:, 4:5], blurred[:, 5:]
+        both = torch.cat([blurred[:, :4], painted])
+        mask, results = (both[:, 3:] + 1) / 2, self.generator(both[:, :3])
+        restored, refined = results.chunk(2)
+
+        fakes, reals = (self.features(grey) for grey in (results, real))
+        judged = contest(self.discriminators, (fakes, mask), (reals, mask[: len(real)]))
+        return judged | {
+            # Until it can restore an edge, a discriminator has nothing useful to tell it.
+            "adversarial": 0.4 * min(1.0, step / 500) * judged["adversarial"],
+            "restoration": (restored - answer).abs().mean(),
+            "faithfulness": F.avg_pool2d(refined - painted[:, :1], 8, 2).abs().mean(),
+        }
+
+    def features(self, grey: Tensor) -> list[Tensor]:
+        view = grey.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
+        return [view, *self.backbone(view)]

@@ -1,0 +1,70 @@
+"""The painter of a subject model. It is told where the subject is, and judged on that alone."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mixergan.pipeline.paint import painter_input
+from mixergan.training.backbones import to_tensor
+from mixergan.training.data.augment import light, recolour, sharpen, windows
+from mixergan.training.data.crops import Subjects
+from mixergan.training.data.domain import Folders
+from mixergan.training.objectives.adversarial import AdversarialObjective
+from mixergan.training.objectives.losses import lost_marks, lost_shading
+from mixergan.training.recipe import Recipe
+
+
+class SubjectObjective(AdversarialObjective):
+    def __init__(self, recipe: Recipe, folders: Folders) -> None:
+        super().__init__(recipe, masked=True)
+        self.sources, self.targets = (Subjects(domain).required() for domain in folders[:2])
+
+    def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
+        shape, size = self.choose_shape(random), self.recipe.image_size
+        sources, targets = [], []
+        for _ in range(self.recipe.batch_size):
+            framing: dict[str, Any] = {"fill": (0.55, 1.2), "good_size": 0.6 * size}
+            crop = self.sources.crop(shape, random, most_enlarged=1.8, **framing)
+            if random.random() < self.recipe.recolour:
+                recolour(crop, random)
+            sharpen(crop, random)
+            reach = random.uniform(0.7, 1.5), random.uniform(1.3, 2.5)
+            sources.append(painter_input(crop[..., :3], crop[..., 3], *reach))
+            targets.append(self.targets.crop(shape, random, most_enlarged=1.1, **framing)[..., :4])
+        return {
+            "source": to_tensor(sources),
+            "target": to_tensor(targets),
+            "light": light(len(sources), random),
+            "fake_windows": windows([s[..., 3] for s in sources], self.window, random),
+            "real_windows": windows([t[..., 3] for t in targets], self.window, random),
+        }
+
+    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+        source, target, lit = batch["source"], batch["target"], batch["light"]
+        photo, mask = source[:, :3], (source[:, 3:] + 1) / 2
+        # The painter sees the scene in another light, which is taken off again before its work is
+        # judged. So it has to light the new coat as the scene is lit.
+        shown = ((photo + 1) * lit - 1).clamp(max=1)
+        planes = torch.cat([shown, source[:, 3:]], dim=1)
+        paint = self.generator(planes.contiguous(memory_format=torch.channels_last))
+        fake = photo + (paint - shown) / lit
+
+        real_mask = (target[:, 3:] + 1) / 2
+        judged = self.judge(
+            self.view(fake * widen(mask), mask, batch["fake_windows"]),
+            self.view(target[:, :3] * widen(real_mask), real_mask, batch["real_windows"]),
+        )
+        return judged | {
+            "shading": self.ramp(step) * lost_shading(photo, fake, mask),
+            "marks": self.ramp(step) * lost_marks(photo, fake, mask),
+            "range": (paint.abs() - 1).relu().mean(),
+        }
+
+
+def widen(mask: Tensor) -> Tensor:
+    """The mask with a soft margin of about 8 px. The discriminator sees no scenery beyond it."""
+    small = F.max_pool2d(F.avg_pool2d(mask, 4), 5, stride=1, padding=2)
+    return F.interpolate((2 * small).clamp(max=1), scale_factor=4.0, mode="bilinear")

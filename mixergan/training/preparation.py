@@ -1,0 +1,80 @@
+"""What comes before the first step: caching and labelling the pictures, and describing the run."""
+
+import hashlib
+from pathlib import Path
+
+from mixergan.errors import TrainingError
+from mixergan.pipeline.detail import MOST_ENLARGED
+from mixergan.settings import load_settings
+from mixergan.training.data.domain import Domain, Folders
+from mixergan.training.data.outliner import Outliner
+from mixergan.training.data.patches import has_large_subjects
+from mixergan.training.data.subjects import label_subjects
+from mixergan.training.hardware import Hardware
+from mixergan.training.recipe import Recipe
+from mixergan.training.run import Description, Run
+from mixergan.zoo.manifest import STAGES, Stage
+
+
+def prepare(
+    run: Run,
+    folders: tuple[Path, Path],
+    others: Path | None,
+    recipe: Recipe,
+    hardware: Hardware,
+    command: str,
+) -> tuple[Description, Folders]:
+    """The source of the result is the folder that `recipe.direction` translates from."""
+    old = run.description() if run.started() else None
+    if old:
+        run.check_recipe(recipe)
+
+    # Crops need a margin. The detail network needs pictures much larger than the painter sees.
+    size = recipe.image_size * (MOST_ENLARGED if recipe.objective == "edit" else 1.25)
+    named = dict(zip("AB", folders, strict=True)) | ({"others": others} if others else {})
+    domains = {
+        name: Domain.prepare(folder, run.domain_cache(name, recipe.image_size), round(size))
+        for name, folder in named.items()
+    }
+    names = "/".join(" ".join(entry.stem for entry in d.entries) for d in domains.values())
+    data = hashlib.sha256(names.encode()).hexdigest()
+    if old and old.data != data:
+        raise TrainingError(
+            f"{run.folder} was started with other pictures. To go on with these, export it and "
+            "train --from that model in another --out."
+        )
+
+    way = recipe.direction
+    pictures = Folders(domains[way[0]], domains[way[-1]], domains.get("others"))
+    labelled = None
+    if recipe.objective == "edit":
+        scope = recipe.scope if old is None else "subject" if old.masks else "whole"
+        outliner = Outliner(load_settings().home / "outlines", hardware)
+        labelled = label_subjects(pictures, scope, outliner, recipe.outlines)
+    pictures = labelled or pictures
+
+    description = Description(
+        recipe=recipe,
+        command=command,
+        data=data,
+        masks=labelled is not None,
+        stages=choose_stages(recipe, labelled),
+        hardware=str(hardware),
+    )
+    if hardware.leads:
+        if not old:
+            run.forget_weights()
+        for domain in pictures[:2]:
+            domain.remember()
+        run.describe(description)
+    return description, pictures
+
+
+def choose_stages(recipe: Recipe, labelled: Folders | None) -> list[Stage]:
+    if labelled is None:
+        return ["painter"]
+    if recipe.finder_steps == 0 and not recipe.start_from:
+        raise TrainingError("A subject model needs a finder: give --finder-steps above 0.")
+    wanted = recipe.detail_steps != 0 or recipe.start_from is not None
+    detailed = wanted and has_large_subjects(labelled, recipe.image_size)
+    return [stage for stage in STAGES if stage != "detail" or detailed]

@@ -1,0 +1,59 @@
+"""Builds the objective that trains each of a model's networks."""
+
+import torch
+
+from mixergan.errors import TrainingError
+from mixergan.nn import LiteGenerator, build_generator
+from mixergan.training.data.curation import curate, lookalikes
+from mixergan.training.data.domain import Folders
+from mixergan.training.data.patches import Patches
+from mixergan.training.export.onnx_weights import load_network
+from mixergan.training.hardware import Hardware
+from mixergan.training.objectives.base import Objective
+from mixergan.training.objectives.cycle import CycleObjective
+from mixergan.training.objectives.detail import DetailObjective
+from mixergan.training.objectives.find import FindObjective
+from mixergan.training.objectives.subject import SubjectObjective
+from mixergan.training.objectives.whole import WholeObjective
+from mixergan.training.run import Description, Run
+from mixergan.zoo.bundle import Bundle
+from mixergan.zoo.manifest import Stage
+
+
+def build_objective(
+    stage: Stage,
+    run: Run,
+    description: Description,
+    pictures: Folders,
+    hardware: Hardware,
+    base: Bundle | None,
+) -> Objective:
+    recipe = description.recipe.for_stage(stage, description.stages)
+    source, target = (domain.training_part() for domain in pictures[:2])
+    pictures = pictures._replace(source=source, target=target)
+    torch.manual_seed(recipe.seed)
+
+    objective: Objective
+    if recipe.objective == "cycle":
+        objective = CycleObjective(recipe, pictures)
+    elif not description.masks:
+        objective = WholeObjective(recipe, Folders(*curate(source, target, hardware, masks=False)))
+    elif stage == "painter":
+        objective = SubjectObjective(recipe, Folders(*curate(source, target, hardware, masks=True)))
+    elif stage == "finder":
+        similar = pictures.others and lookalikes(pictures.others, source, hardware)
+        objective = FindObjective(recipe, pictures, similar)
+    else:
+        painter = build_generator(description.architecture)
+        painter.load_state_dict(run.checkpoints("painter").load_weights("last", recipe.direction))
+        objective = DetailObjective(recipe, Patches(pictures, painter, recipe.image_size))
+
+    if base and stage in base.manifest.networks:
+        network, weights = objective.generator, load_network(base, stage).state_dict()
+        if isinstance(network, LiteGenerator):
+            network.start_from(weights)
+        else:
+            network.load_state_dict(weights)
+    elif recipe.steps == 0:
+        raise TrainingError(f"{recipe.start_from} has no {stage} to keep: give --{stage}-steps.")
+    return objective

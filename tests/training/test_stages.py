@@ -1,0 +1,94 @@
+"""A subject model's three networks, from two folders to a served bundle."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from mixergan.app.cli import main
+from PIL import Image, ImageOps
+
+from mixergan import Translator
+from mixergan.training.data.labels import SUBJECT
+from mixergan.training.data.outliner import Outliner
+from mixergan.training.recipe import make_recipe
+from mixergan.training.run import Run
+from mixergan.zoo.manifest import STAGES
+from tests.support import HORSE, difference, horse
+
+SMALL = ["--image-size=64", "--batch-size=1", "--scope=subject", "--steps=4"]
+
+
+def mixergan(*arguments):
+    return main(list(map(str, arguments)))
+
+
+@pytest.fixture(scope="module")
+def command(tmp_path_factory):
+    """Horses in colour, horses in grey, and sky."""
+    root, photo = tmp_path_factory.mktemp("subjects"), horse((320, 208))
+    for name in ("colour", "grey", "sky"):
+        (root / name).mkdir()
+    for n in range(2):
+        photo.crop((n, 0, 320, 208)).save(root / "colour" / f"{n}.png")
+        ImageOps.grayscale(photo).crop((n, 0, 320, 208)).save(root / "grey" / f"{n}.png")
+        Image.open(HORSE).crop((200 * n, 0, 200 * n + 200, 130)).save(root / "sky" / f"{n}.png")
+    return ["train", root / "colour", root / "grey", "--others", root / "sky", *SMALL]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_large_subjects_will_do():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mixergan.training.data.patches.FEWEST", 1)
+        yield
+
+
+@pytest.fixture(scope="module")
+def run(command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    assert mixergan(*command, "--out", folder) == 0
+    return Run(folder)
+
+
+def weights(run, stage):
+    return run.checkpoints(stage).load_weights("last", "AtoB")
+
+
+def test_the_horses_are_labelled_and_the_sky_is_not(run):
+    mask = run.domain("A").labels(0)[..., SUBJECT] > 0
+    assert 0.1 < mask.mean() < 0.5 and not mask[:30].any()
+
+
+def test_stages_trained_one_at_a_time_come_out_the_same(run, command, tmp_path, monkeypatch):
+    monkeypatch.setattr(Outliner, "_run", None)  # the first run's labels have to do
+    for stage in ("painter", "detail", "finder"):
+        assert mixergan(*command, "--out", tmp_path, "--stage", stage) == 0
+        torch.testing.assert_close(
+            weights(Run(tmp_path), stage), weights(run, stage), atol=0, rtol=0
+        )
+
+
+def test_the_bundle_serves_and_is_fine_tuned(run, command, tmp_path):
+    assert mixergan("export", run.folder, "--name", "mine", "--zoo", tmp_path) == 0
+    folder = tmp_path / "mine"
+    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 2
+    translator, mask = Translator.load(folder), Image.new("L", (1024, 664))
+    assert tuple(translator.pipeline.networks) == STAGES
+    assert "--others sky" in translator.bundle.read_card()
+    mask.paste(255, (100, 100, 500, 400))
+    changed = difference(translator(HORSE, mask=mask), Image.open(HORSE)).max(2) > 1
+    assert changed.any() and not changed[np.asarray(mask) == 0].any()
+
+    kept = ["--finder-steps=0", "--detail-steps=0"]
+    assert mixergan(*command, "--out", tmp_path / "run", "--from", folder, *kept) == 0
+    for stage in ("finder", "detail"):
+        stored = {name: weight.half().float() for name, weight in weights(run, stage).items()}
+        torch.testing.assert_close(weights(Run(tmp_path / "run"), stage), stored, atol=0, rtol=0)
+
+
+def test_the_stages_share_the_minutes_that_are_given():
+    recipe = make_recipe("fast", minutes=31)
+    assert [recipe.for_stage(s, STAGES).minutes for s in STAGES] == pytest.approx([6, 20, 5])
+    recipe = make_recipe("fast", minutes=10, finder_steps=7)
+    assert recipe.for_stage("finder", STAGES).steps == 7
+    assert recipe.for_stage("painter", STAGES).minutes == pytest.approx(8)
