@@ -28,6 +28,11 @@ def is_housekeeping(path: PurePath) -> bool:
     return "__MACOSX" in path.parts or name.startswith("._") or name in HOUSEKEEPING
 
 
+def is_named_as_picture(path: PurePath) -> bool:
+    """Such a file fails if it is no picture, where a label file or a video is just passed over."""
+    return path.suffix.lower() in PICTURE_SUFFIXES and not is_housekeeping(path)
+
+
 def safe_path(name: str) -> PurePosixPath:
     """A name from outside, as a relative path that stays inside any folder that it is joined to."""
     name = re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", re.sub(r"^[A-Za-z]:(?=[/\\])", "", name))

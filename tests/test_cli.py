@@ -1,3 +1,6 @@
+import hashlib
+import json
+import os
 import subprocess
 import sys
 
@@ -5,6 +8,7 @@ import pytest
 from mixergan.app.cli import main
 from PIL import Image
 
+from mixergan.files import walk
 from tests.support import HORSE, copy_bundle, free_port, horse, run, serving
 
 
@@ -83,11 +87,102 @@ def test_originals_in_an_output_folder_inside_the_input_are_kept(tmp_path):
     assert (tmp_path / "2023/a.jpg").read_bytes() == HORSE.read_bytes()
 
 
+@pytest.fixture
+def photos(tmp_path, monkeypatch, home):
+    """photos/1.jpg and photos/2023/1.jpg in the current folder, 30 and 40 px wide."""
+    (tmp_path / "photos/2023").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    horse((30, 20)).save("photos/1.jpg")
+    horse((40, 20)).save("photos/2023/1.jpg")
+    return tmp_path / "photos"
+
+
+def widths(folder):
+    return {name: Image.open(folder / name).width for name in listing(folder)}
+
+
+def test_a_result_elsewhere_in_the_output_does_not_count_as_done(photos, tmp_path):
+    assert translate("photos/2023", "-o", "out") == translate("photos", "-o", "out") == 0
+    assert widths(tmp_path / "out") == {"1.jpg": 30, "2023/1.jpg": 40}
+
+
+def test_only_what_the_command_made_is_replaced_unless_it_is_told_to(photos, tmp_path, capsys):
+    unrelated = (photos / "1.jpg").read_bytes()
+    assert translate("photos/2023", "-o", "photos") == 1
+    assert "--overwrite" in capsys.readouterr().err and (photos / "1.jpg").read_bytes() == unrelated
+
+    assert translate("photos/2023", "-o", "out/2023") == 0  # as part of another output
+    assert translate("photos", "-o", "out", "--quality", 50) == 0
+    (tmp_path / "out/1.jpg").write_bytes(b"retouched")
+    assert translate("photos", "-o", "out") == 1
+    assert "1 translated, 1 failed" in capsys.readouterr().err
+    assert (tmp_path / "out/1.jpg").read_bytes() == b"retouched"
+    assert translate("photos", "-o", "out", "--overwrite") == 0
+    assert widths(tmp_path / "out") == {"1.jpg": 30, "2023/1.jpg": 40}
+
+
+def test_results_are_recognised_after_their_folder_has_moved(photos, tmp_path):
+    assert translate("photos", "-o", "out") == 0
+    (tmp_path / "out").rename("moved")
+    assert translate("photos", "-o", "moved") == 0
+    assert translate("photos", "-o", "moved", "--quality", 50) == 0
+
+
+def test_a_new_file_does_not_take_the_name_of_an_earlier_result(photos, tmp_path):
+    horse((50, 20)).save("photos/2.tif")
+    assert translate("photos", "-o", "out") == 0
+    horse((60, 20)).save("photos/2.bmp")
+    assert translate("photos", "-o", "out") == 0
+    assert widths(tmp_path / "out").items() >= {"2.jpg": 50, "2-2.jpg": 60}.items()
+
+
+def test_a_ledger_of_release_0_2_is_read_whole(photos, tmp_path, home, translator, capsys):
+    (out := tmp_path / "out" / "2023").mkdir(parents=True)
+    recipe, lines = b'{"format":null,"quality":null,"strength":1.0,"max_side":null}', []
+    for name, revision in (("1.jpg", translator.bundle.revision), ("2023/1.jpg", "0" * 64)):
+        (result := out.parent / name).write_bytes(b"a result")
+        work = hashlib.sha256(recipe + hashlib.sha256((photos / name).read_bytes()).digest())
+        mark = [result.stat().st_size, result.stat().st_mtime_ns]
+        lines += [json.dumps([str(photos / name), revision + work.hexdigest(), str(result), mark])]
+    (home / "translated").mkdir(parents=True)
+    name = hashlib.sha256(bytes(out.parent)).hexdigest()[:32]
+    (home / "translated" / f"{name}.v1.jsonl").write_text("\n".join(["", *lines, '["cut o']))
+    assert translate("photos", "-o", "out") == 0
+    assert "1 translated, 0 failed, 1 already done" in capsys.readouterr().err
+    assert Image.open(out / "1.jpg").width == 40
+
+
+def test_links_are_followed_and_what_cannot_be_read_is_named(photos, tmp_path, monkeypatch, capsys):
+    for name, target in {"0-latest": "2023", "2023/up": "../..", "gone.jpg": "nothing"}.items():
+        (photos / name).symlink_to(target)
+    (photos / "private").mkdir()
+
+    def scandir(path, scandir=os.scandir):  # permissions would not stop root
+        if str(path).endswith("private"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return scandir(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        assert translate("photos", "-o", "out") == 1
+    report = capsys.readouterr().err
+    assert "private: Permission denied" in report and "gone.jpg: The link leads to" in report
+    assert widths(tmp_path / "out") == {"1.jpg": 30, "2023/1.jpg": 40, "0-latest/1.jpg": 40}
+    assert walk(photos) == [photos / "1.jpg", photos / "2023/1.jpg"]  # training sees each once
+
+
+def test_an_animation_can_be_written_to_a_gif(tmp_path):
+    first, *others = (horse((40, 30)).rotate(angle) for angle in (0, 10, 20))
+    first.save(tmp_path / "in.gif", append_images=others)
+    assert translate(tmp_path / "in.gif", "-o", tmp_path / "out.gif") == 0
+    assert (result := Image.open(tmp_path / "out.gif")).format == "GIF" and result.n_frames == 3
+
+
 def test_an_input_is_never_overwritten(tmp_path, capsys):
     photo = tmp_path / "a.jpg"
     photo.write_bytes(HORSE.read_bytes())
     for arguments in ([photo, "-o", photo], [photo, "-o", tmp_path], [tmp_path, "-o", tmp_path]):
-        assert translate(*arguments) == 1
+        assert translate(*arguments, "--overwrite") == 1
         assert "overwrite" in capsys.readouterr().err
     assert photo.read_bytes() == HORSE.read_bytes()
 
@@ -100,6 +195,11 @@ def test_an_input_is_never_overwritten(tmp_path, capsys):
         ([HORSE, "-o", "out.png", "--format", "jpeg"], "--format"),
         ([HORSE, HORSE, "-o", "out.png"], "give -o a folder"),
         ([HORSE, "-o", "out", "--strength", "7"], "strength"),
+        ([HORSE, "-o", "gs://bucket/out"], "s3://bucket/prefix"),
+        ([HORSE, "-o", "s3:/bucket/out"], "s3://bucket/prefix"),
+        ([HORSE, "-o", "out", "--dataset"], "one folder"),
+        ([HORSE.parent, "-o", "out", "--dataset", "--format", "png"], "keeps formats"),
+        ([".", "-o", "out"], "0 translated"),
     ],
 )
 def test_mistakes_get_one_line(arguments, words, tmp_path, monkeypatch, capsys):

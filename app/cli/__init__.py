@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from mixergan import __version__
 from mixergan.errors import MixerGANError
 
-from . import serving, training, zoo
+from . import serving, training, translate, zoo
 
 TRAIN_EXTRA = {"torch", "timm", "onnx", "onnxscript", "safetensors", "tensorboard", "transformers"}
 
@@ -19,7 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"mixergan {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (serving, zoo, training):
+    for group in (serving, translate, zoo, training):
         group.add_commands(commands)
     return parser
 

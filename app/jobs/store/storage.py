@@ -11,6 +11,7 @@ from obstore.store import LocalStore, S3Store
 from mixergan.errors import DataLost
 from mixergan.files import write_atomically
 
+from ...buckets import open_bucket
 from ..faults import storage_errors
 
 PACK_BYTES = 16 * 2**20  # a pack, of inputs or of results, is closed once it is this large
@@ -51,15 +52,9 @@ class Storage:
 
 
 class Bucket(Storage):
-    """Credentials, region and endpoint come from the usual AWS_* variables."""
-
     @storage_errors("bucket", Exception)
     def __init__(self, url: str) -> None:
-        self._store = S3Store.from_url(
-            url,
-            client_options={"allow_http": True, "timeout": "300s"},
-            retry_config={"max_retries": 4},
-        )
+        self._store = open_bucket(url)
         self._store.list("nothing").collect()  # proves that it can be reached
 
 
