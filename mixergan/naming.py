@@ -29,7 +29,6 @@ def is_housekeeping(path: PurePath) -> bool:
 
 
 def is_named_as_picture(path: PurePath) -> bool:
-    """Such a file fails if it is no picture, where a label file or a video is just passed over."""
     return path.suffix.lower() in PICTURE_SUFFIXES and not is_housekeeping(path)
 
 

@@ -123,15 +123,17 @@ def test_a_folder_is_done_once_though_every_answer_is_lost_once(
 
     monkeypatch.setattr("mixergan.client.batches.BATCH_FILES", 3)
     (folder / 'a "é".jpg').write_bytes(HORSE.read_bytes())
-    (folder / os.fsdecode(b"caf\xe9.txt")).write_bytes(b"text")
+    (folder / os.fsdecode(b"caf\xe9.jpg")).write_bytes(b"text")
     (folder / ".DS_Store").write_bytes(b"view")
+    (folder / "labels.txt").write_bytes(b"text")
     (folder / "more.zip").write_bytes(zipped({"zipped.jpg": HORSE.read_bytes()}))
     client, sent, done = Client(url, transport=Lossy()), [], []
     before = len(list(client.jobs()))
     job = client.submit("horse2zebra", folder, progress=lambda *counts: sent.append(counts))
     paths = job.wait(progress=lambda *counts: done.append(counts)).download(tmp_path / "out")
-    assert sent[-1] == done[-1] == (10, 10) and len(list(client.jobs())) == before + 1
-    assert [failure.name for failure in job.failures()] == ["caf_.txt"] and len(paths) == 9
+    assert (sent[-1], done[-1], job.skipped) == ((11, 11), (10, 10), 1)
+    assert len(list(client.jobs())) == before + 1
+    assert [failure.name for failure in job.failures()] == ["caf_.jpg"] and len(paths) == 9
     for path in paths[:-1]:
         source = folder / path.relative_to(tmp_path / "out")
         assert path.read_bytes() == translator.translate(source).data

@@ -43,6 +43,7 @@ class JobSummary(BaseModel):
     total: int
     succeeded: int
     failed: int
+    skipped: int = Field(description="Files that are not pictures. They are not part of `total`.")
     without_subject: int = Field(
         description="Of those that succeeded, how many came back unchanged."
     )

@@ -73,7 +73,9 @@ export async function follow(id, signal) {
     const job = await persist(path, { signal });
     show("batch");
     const verb = job.status === "cancelled" ? "Cancelled after" : "Done";
-    report(verb, job.succeeded + job.failed, job.total, job.failed ? `, ${job.failed} failed` : "");
+    const failed = job.failed ? `, ${job.failed} failed` : "";
+    const skipped = job.skipped ? `, ${job.skipped} skipped as not pictures` : "";
+    report(verb, job.succeeded + job.failed, job.total, failed + skipped);
     const line = ({ name, cause }) =>
       Object.assign(document.createElement("li"), { textContent: `${name}: ${cause}` });
     $("failures").replaceChildren(...job.failures.map(line));

@@ -38,6 +38,7 @@ class AsyncJob:
         self.total: int = fields["total"]
         self.succeeded: int = fields["succeeded"]
         self.failed: int = fields["failed"]
+        self.skipped: int = fields.get("skipped", 0)
         self.without_subject: int = fields.get("without_subject", 0)
         self.error: str | None = fields["error"]
 

@@ -1,9 +1,10 @@
 """Tells what a file is from its first bytes."""
 
 import re
+from pathlib import PurePath
 
 from mixergan.errors import ImageError, UnsupportedImage
-from mixergan.naming import FileFormat
+from mixergan.naming import FileFormat, is_named_as_picture
 
 SIGNATURE_BYTES = 256  # `identify` looks no further
 SUPPORTED = "JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP"
@@ -45,3 +46,8 @@ def identify(data: bytes) -> FileFormat:
     named = (what for sign, what in MISTAKES.items() if re.match(sign, start, re.DOTALL))
     what = next(named, "not a picture that we read")
     raise UnsupportedImage(f"The input is {what}. Send a {SUPPORTED} file.")
+
+
+def is_other_file(name: PurePath, error: ImageError, *, is_empty: bool) -> bool:
+    """Whether a refused file never claimed to be a picture, so that a batch passes over it."""
+    return (is_empty or isinstance(error, UnsupportedImage)) and not is_named_as_picture(name)

@@ -62,7 +62,7 @@ def test_options_apply_and_the_suffix_follows_the_format(client):
 def test_a_bad_picture_fails_alone_with_its_name_and_cause(client):
     damaged = bytearray(zipped({"bent.jpg": JPEG}))
     damaged[200] ^= 1
-    files = {"good.jpg": JPEG, "cut.jpg": JPEG[:-300], "notes.txt": b"text", "empty.png": b""}
+    files = {"good.jpg": JPEG, "cut.jpg": JPEG[:-300], "notes.gif": b"text", "empty.png": b""}
     files |= {"big.png": PNG + bytes(2**20), "a.zip": bytes(damaged), "b.zip": bytes(damaged[:99])}
     info = finish(client, job := submit(client, files))
     assert (info["status"], info["total"], info["succeeded"], info["failed"]) == (
@@ -71,10 +71,20 @@ def test_a_bad_picture_fails_alone_with_its_name_and_cause(client):
         1,
         6,
     )
-    words = {"cut.jpg": "cut off", "notes.txt": "not a picture", "empty.png": "empty"}
+    words = {"cut.jpg": "cut off", "notes.gif": "not a picture", "empty.png": "empty"}
     words |= {"big.png": "1 MB", "bent.jpg": "damaged", "b.zip": "archive is cut off"}
     assert all(words.pop(f["name"]) in f["cause"] for f in info["failures"]) and not words
     assert list(results(client, job)) == ["good.jpg"]
+
+
+def test_files_that_are_not_pictures_are_skipped_and_counted(client):
+    labels = {f"labels/{n}.txt": b"0 0.5 0.5 0.2 0.2" * n for n in range(3)}
+    others = {"clip.mp4": bytes(2**20 + 1), "raw.dng": saved(SMALL, "TIFF", tiffinfo={254: 1})}
+    job = submit(client, {"a.jpg": JPEG, "no suffix": JPEG} | others, open=True)
+    client.post(f"{job}/files", files=form({"labels.zip": zipped(labels)})).raise_for_status()
+    client.post(f"{job}/close").raise_for_status()
+    info = finish(client, job)
+    assert [info[name] for name in ("total", "succeeded", "failed", "skipped")] == [2, 2, 0, 5]
 
 
 def test_zips_as_macos_and_windows_make_them(client):
@@ -187,10 +197,10 @@ def test_an_open_job_takes_uploads_that_are_safe_to_repeat(client):
 
 
 def test_lists_are_paged(client):
-    job = submit(client, {f"{n}.txt": b"text" for n in range(1200)})
+    job = submit(client, {f"{n}.jpg": b"text" for n in range(1200)})
     page = client.get(job, params={"limit": 1000})
     rest = client.get(job + page.links["next"]["url"])
-    assert [f["name"] for f in rest.json()["failures"]] == [f"{n}.txt" for n in range(1000, 1200)]
+    assert [f["name"] for f in rest.json()["failures"]] == [f"{n}.jpg" for n in range(1000, 1200)]
     assert "next" not in rest.links
     submit(client, {"a.jpg": JPEG})
     page = client.get("/jobs", params={"limit": 1})

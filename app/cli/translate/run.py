@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from mixergan.errors import ImageError, OptionError, UnsupportedImage
-from mixergan.imaging import identify
-from mixergan.naming import FileFormat, is_named_as_picture
+from mixergan.errors import ImageError, OptionError
+from mixergan.imaging import identify, is_other_file
+from mixergan.naming import FileFormat
 from mixergan.runtime.scheduler import in_order
 
 from .backends import Backend
@@ -67,8 +67,7 @@ def produce(
         work = translating()
         result = backend.translate(b"".join([start, *pieces]), plan.options, mirror=plan.mirror)
     except ImageError as error:
-        is_other_file = isinstance(error, UnsupportedImage) or not start
-        if task.is_named or is_named_as_picture(file) or not is_other_file:
+        if task.is_named or not is_other_file(file, error, is_empty=not start):
             raise
         content = start if len(start) == size_of(file) else file
         return Product(content, copying) if plan.dataset else Outcome.SKIPPED

@@ -119,7 +119,7 @@ def accept(
     check_open(row.open)
     total, failed = row.total, row.failed
     JobLimits.of(store.settings).check_files(total + sum(len(p.entries) for p in new_packs))
-    for key, entries in new_packs:
+    for key, entries, _ in (pack for pack in new_packs if pack.entries):
         rows = [entry._asdict() | {"position": n} for n, entry in enumerate(entries, total)]
         connection.execute(items.insert().values(job=job), rows)
         refused = sum(entry.error is not None for entry in entries)
@@ -128,4 +128,5 @@ def accept(
             connection.execute(packs.insert().values(key=key, job=job, first=total, last=last))
             store.queue.add_pack(connection, key, total)
         total, failed = total + len(entries), failed + refused
-    update_job(connection, row, total=total, failed=failed, open=stays_open)
+    skipped = row.skipped + sum(pack.skipped for pack in new_packs)
+    update_job(connection, row, total=total, failed=failed, skipped=skipped, open=stays_open)
