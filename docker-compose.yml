@@ -46,7 +46,6 @@ services:
     build: {context: ., dockerfile: docker/Dockerfile, target: cuda}
     environment: {<<: *listening, MIXERGAN_DEVICE: cuda}
     deploy: *gpu
-    restart: on-failure:3
 
   api:
     <<: [*cluster, *server]
@@ -55,9 +54,8 @@ services:
 
   worker:
     <<: [*cluster, *mixergan]
-    command: worker
-    environment: *database
-    healthcheck: {disable: true}
+    command: worker --health-port 8000
+    environment: {<<: [*listening, *database]}
     deploy: {replicas: 2}
 
   postgres:
@@ -74,7 +72,9 @@ services:
     profiles: [train]
     build: {context: ., dockerfile: docker/Dockerfile, target: train}
     volumes: [data:/data, "${DATASETS:-./datasets}:/datasets:ro"]
+    environment: {MIXERGAN_DEVICE: cuda}
     deploy: *gpu
+    init: true  # or, as process 1, Python would ignore SIGTERM
     restart: "no"
 
 networks:

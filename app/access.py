@@ -1,6 +1,5 @@
 """Who may call: decided from the headers alone, before any of the body is read."""
 
-import hashlib
 import hmac
 import ipaddress
 import re
@@ -13,9 +12,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mixergan.errors import OptionError, Unauthorized
 from mixergan.settings import Settings
 
+from .keys import digest, owners
 from .problems import problem, problem_for
 
-PUBLIC = re.compile(r"/(healthz|readyz|docs|openapi\.json|(static|swagger)/.*)?")
+PUBLIC = re.compile(r"/(healthz|readyz|docs/?|openapi\.json|(static|swagger)/.*)?")
 
 
 def check_exposure(settings: Settings) -> None:
@@ -23,10 +23,10 @@ def check_exposure(settings: Settings) -> None:
         loopback = ipaddress.ip_address(settings.host).is_loopback
     except ValueError:
         loopback = settings.host == "localhost"
-    if not (loopback or settings.api_keys or settings.allow_anonymous):
+    if not (loopback or owners(settings) or settings.allow_anonymous):
         raise OptionError(
             f"On {settings.host!r} other machines could use this server. "
-            "Set MIXERGAN_API_KEYS, or pass --allow-anonymous."
+            "Set MIXERGAN_API_KEYS or MIXERGAN_NAMED_KEYS, or pass --allow-anonymous."
         )
 
 
@@ -36,19 +36,15 @@ def is_local_name(name: str) -> bool:
     try:
         return bool(ipaddress.ip_address(name.strip("[]")))
     except ValueError:
-        return "." not in name or name.endswith((".localhost", ".local", ".internal"))
-
-
-def digest(key: bytes) -> str:
-    return hashlib.sha256(key).hexdigest()
+        return "." not in name or name.endswith((".localhost", ".local", ".internal", ".svc"))
 
 
 class AccessControlMiddleware:
-    """Leaves the caller's identity in `scope["owner"]`: a digest of the key, or "" with no keys."""
+    """Leaves the caller's identity in `scope["owner"]`. It is "" for a caller with no valid key."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self.app = app
-        self.keys = [digest(key.encode()) for key in settings.api_keys]
+        self.owners = owners(settings)
         self.hosts = {host.lower() for host in settings.allowed_hosts}
         self.origins = set(settings.cors_origins)
 
@@ -60,11 +56,12 @@ class AccessControlMiddleware:
         headers, scope["owner"] = Headers(scope=scope), ""
         if PUBLIC.fullmatch(scope["path"]):
             return None
-        if self.keys:
+        if self.owners:
             scheme, _, key = headers.get("authorization", "").partition(" ")
-            scope["owner"] = digest(key.strip().encode("latin-1"))
-            matches = [hmac.compare_digest(scope["owner"], known) for known in self.keys]
-            if scheme.lower() == "bearer" and any(matches):
+            given = digest(key.strip().encode("latin-1"))
+            matches = [known for known in self.owners if hmac.compare_digest(given, known)]
+            if scheme.lower() == "bearer" and matches:
+                scope["owner"] = self.owners[given]
                 return None
             cause = "The API key is wrong." if key else "This server needs an API key."
             return problem_for(Unauthorized(f"{cause} Send `Authorization: Bearer KEY`."))

@@ -14,6 +14,7 @@ from mixergan.settings import Settings, load_settings
 from . import openapi, problems
 from .access import AccessControlMiddleware
 from .admission import LoadSheddingMiddleware
+from .redirects import drop_final_slash
 from .request_log import RequestLogMiddleware
 from .routes import health, jobs, models, pages, translate
 from .service import Service
@@ -54,7 +55,10 @@ def create_app(
         lifespan=lifespan,
         docs_url=None,  # FastAPI's own pages load their scripts from other hosts
         redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,  # names a generated client's calls
     )
+    app.router.default = drop_final_slash
     app.state.service = service
     app.openapi = cache(partial(openapi.describe, app, settings))  # type: ignore[method-assign]
     problems.install(app)

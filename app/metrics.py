@@ -21,6 +21,9 @@ prometheus.disable_created_metrics()
 REQUESTS = prometheus.Counter(
     "mixergan_requests", "HTTP requests answered", ["route", "model", "status"]
 )
+CALLERS = prometheus.Counter(
+    "mixergan_caller_requests", "Those made with a named key", ["caller", "route", "status"]
+)
 DURATION = prometheus.Histogram(
     "mixergan_request_seconds", "From headers to last byte", ["route", "model"], buckets=SECONDS
 )
@@ -45,9 +48,11 @@ def queued(model: str) -> AbstractContextManager[None]:
     return series(QUEUE, model).track_inprogress()
 
 
-def count_request(route: str, model: str, status: int, seconds: float) -> None:
+def count_request(route: str, model: str, caller: str, status: int, seconds: float) -> None:
     series(REQUESTS, route, model, status).inc()
     series(DURATION, route, model).observe(seconds)
+    if caller:
+        series(CALLERS, caller, route, status).inc()
 
 
 def count_translation(model: str, translation: Translation) -> None:

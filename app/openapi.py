@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from mixergan.settings import Settings
 
 from .access import PUBLIC
+from .keys import owners
 from .problems import MEDIA_TYPE, Problem
 
 FILE = {"type": "string", "format": "binary"}
@@ -38,7 +39,8 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def files(*media_types: str) -> dict[str, Any]:
-    return {media_type: {"schema": FILE} for media_type in media_types}
+    """Some generators of clients ignore a file unless it may be an `application/octet-stream`."""
+    return {kind: {"schema": FILE} for kind in (*media_types, "application/octet-stream")}
 
 
 def form(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -68,14 +70,15 @@ def describe(app: FastAPI, settings: Settings) -> dict[str, Any]:
     document = get_openapi(
         title=app.title, version=app.version, summary=app.summary, routes=app.routes
     )
+    document["servers"] = [{"url": "."}]  # relative, so that it keeps a proxy's path prefix
     components = document["components"]
     components["schemas"]["Problem"] = Problem.model_json_schema()
-    if settings.api_keys:
+    if needs_key := bool(owners(settings)):
         components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         for operation in operations.values():
             for parameter in operation.get("parameters", []):
                 parameter["schema"] = without_null(parameter["schema"])
-            if settings.api_keys and not PUBLIC.fullmatch(path):
+            if needs_key and not PUBLIC.fullmatch(path):
                 operation["security"] = [{"key": []}]
     return document

@@ -1,4 +1,4 @@
-"""How a server's or worker's process is scheduled, and how it ends."""
+"""How a server's or worker's process listens, is scheduled and ends."""
 
 import ctypes
 import logging
@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import platform
 import signal
+import socket
 import sys
 import threading
 from contextlib import suppress
@@ -14,6 +15,10 @@ log = logging.getLogger(__name__)
 
 M_ARENA_MAX = -8  # of mallopt
 EXIT_SECONDS = 10
+
+
+def address_family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
 def tune(cores: int) -> None:

@@ -9,6 +9,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from . import metrics
+from .keys import name_of
 from .logs import request_id
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,9 @@ class RequestLogMiddleware:
             await self.app(scope, receive, send_with_id)
         finally:
             seconds, route = time.perf_counter() - start, getattr(scope.get("route"), "path", "")
-            metrics.count_request(route, scope.get("model", ""), status, seconds)
+            caller = name_of(scope.get("owner", ""))
+            metrics.count_request(route, scope.get("model", ""), caller, status, seconds)
             if "refused_as_busy" not in scope and (status >= 400 or route not in PROBES):
                 fields = {"method": scope["method"], "path": scope["path"], "status": status}
-                log.info("Request", extra={"fields": fields | {"ms": round(1000 * seconds, 1)}})
+                fields |= {"ms": round(1000 * seconds, 1)} | ({"caller": caller} if caller else {})
+                log.info("Request", extra={"fields": fields})

@@ -50,7 +50,7 @@ def check_start(settings: Settings) -> None:
 
 def serve(settings: Settings) -> None:
     check_exposure(settings)
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    family = process.address_family(settings.host)
     # A port that is taken is reported now, in one line, and not after the models have loaded.
     socket.create_server((settings.host, settings.port), family=family).close()
     options: dict[str, Any] = {

@@ -13,19 +13,23 @@ HEALTHCHECK --interval=15s --start-period=60s CMD ["python3", "-c", "import http
 ENTRYPOINT ["mixergan"]
 CMD ["serve"]
 
-# CUDA's libraries come as wheels, and its driver from the host.
+# Each target installs its lock file in a layer of its own, which a change to the code leaves cached.
+# scripts/lock writes those files. CUDA's libraries come as wheels, and its driver from the host.
 FROM base AS cuda
-RUN --mount=target=/source,rw pip install "/source[gpu]"
+RUN --mount=source=docker/lock/cuda.txt,target=/lock.txt pip install --no-deps -r /lock.txt
+RUN --mount=target=/source,rw pip install --no-deps /source
 ENV MIXERGAN_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000
 
 FROM base AS train
-RUN --mount=target=/source,rw pip install "/source[train]"
+RUN --mount=source=docker/lock/train.txt,target=/lock.txt pip install --no-deps -r /lock.txt
+RUN --mount=target=/source,rw pip install --no-deps /source
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 HEALTHCHECK NONE
 USER 1000
 CMD ["train", "--help"]
 
 FROM base AS cpu
-RUN --mount=target=/source,rw pip install /source
+RUN --mount=source=docker/lock/cpu.txt,target=/lock.txt pip install --no-deps -r /lock.txt
+RUN --mount=target=/source,rw pip install --no-deps /source
 USER 1000

@@ -38,6 +38,31 @@ def split_keys(value: Any) -> Any:
     return keys
 
 
+def parse_named_keys(value: Any) -> Any:
+    """From NAME=KEY,... to each key's name."""
+    if not isinstance(value, str):
+        return value
+    names: dict[str, str] = {}
+    for entry in split_keys(value):
+        name, _, key = map(unquote, entry.partition("="))
+        if not (re.fullmatch(r"[\w.@+-]{1,64}", name) and key.strip("=")):
+            raise ValueError(
+                "write each as NAME=KEY, with up to 64 letters, digits and ._@+- as NAME"
+            )
+        if names.setdefault(key, name) != name:
+            raise ValueError(f"{names[key]} and {name} have the same key. Give each their own")
+    return names
+
+
+def check_webhook_secret(text: str) -> str:
+    encoded = (secret := unquote(text)).removeprefix("whsec_").rstrip("=")
+    if secret and not (re.fullmatch(r"[A-Za-z0-9+/]+", encoded) and len(encoded) % 4 != 1):
+        raise ValueError(
+            "it has to be base64. Make one with: echo whsec_$(openssl rand -base64 32)"
+        )
+    return secret
+
+
 def parse_address(text: str) -> re.Match[str] | None:
     """In the form that browsers send: lower case, with other scripts spelt in ASCII."""
     return ADDRESS.fullmatch(
@@ -51,6 +76,14 @@ def as_host_name(text: str) -> str:
     if text == "*" or re.fullmatch(r"[0-9a-fA-F]*(:[0-9a-fA-F]*){2,}", text):
         return text
     raise ValueError(f"{text!r} is not a host name. Write each in full, as in example.com, or *")
+
+
+def as_host_and_port(text: str) -> str:
+    if not (address := parse_address(text)):
+        raise ValueError(
+            f"{text!r} is not a host. Write each as in example.com or example.com:8443"
+        )
+    return address["host"] + (address["port"] or "")
 
 
 def as_origin(text: str) -> str:
@@ -86,6 +119,9 @@ COMMAS = BeforeValidator(split_commas)
 
 CommaList = Annotated[list[str], NoDecode, COMMAS]
 Keys = Annotated[list[str], NoDecode, BeforeValidator(split_keys)]
+NamedKeys = Annotated[dict[str, str], NoDecode, BeforeValidator(parse_named_keys)]
+WebhookSecret = Annotated[str, AfterValidator(check_webhook_secret)]
+Hosts = Annotated[list[Annotated[str, AfterValidator(as_host_and_port)]], NoDecode, COMMAS]
 HostNames = Annotated[list[Annotated[str, AfterValidator(as_host_name)]], NoDecode, COMMAS]
 Origins = Annotated[list[Annotated[str, AfterValidator(as_origin)]], NoDecode, COMMAS]
 ListeningAddress = Annotated[str, AfterValidator(check_no_port)]

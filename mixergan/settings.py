@@ -3,11 +3,11 @@
 import os
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import loky
 import platformdirs
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from mixergan.errors import OptionError
@@ -15,10 +15,13 @@ from mixergan.limits import Limits
 from mixergan.setting_types import (
     CommaList,
     HostNames,
+    Hosts,
     Keys,
     ListeningAddress,
+    NamedKeys,
     Origins,
     Port,
+    WebhookSecret,
     is_service_link,
 )
 
@@ -51,6 +54,7 @@ class Settings(BaseSettings):
     max_loaded_models: int = Field(8, gt=0)
 
     api_keys: Keys = Field([], repr=False)
+    named_keys: NamedKeys = Field({}, repr=False)
     allow_anonymous: bool = False
     allowed_hosts: HostNames = []
     cors_origins: Origins = []
@@ -64,6 +68,14 @@ class Settings(BaseSettings):
     job_retention_days: float | None = Field(None, gt=0, allow_inf_nan=False)
     max_job_files: int = Field(1_000_000, gt=0)
     max_upload_gigabytes: float = Field(16, gt=0, allow_inf_nan=False)
+    webhook_hosts: Hosts = []
+    webhook_secret: WebhookSecret = Field("", repr=False)
+
+    @model_validator(mode="after")
+    def check_webhooks_can_be_signed(self) -> Self:
+        if self.webhook_hosts and not self.webhook_secret:
+            raise ValueError("MIXERGAN_WEBHOOK_HOSTS needs MIXERGAN_WEBHOOK_SECRET to be set too")
+        return self
 
     @property
     def cores(self) -> int:

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -44,6 +45,12 @@ def opened(data):
 
 def difference(a, b):
     return np.abs(np.asarray(a, float) - np.asarray(b, float))
+
+
+def assert_has_pictures(path):
+    """curl saves an error's text, or nothing, under the name that it was given."""
+    files = list(zipfile.Path(path).iterdir()) if path.suffix == ".zip" else [path]
+    assert files and all(np.asarray(opened(file.read_bytes())).std() > 5 for file in files)
 
 
 def copy_bundle(folder, mark=None, **manifest_changes):
@@ -83,6 +90,12 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
+
+
+def status_of(url):
+    """None if nothing answers there."""
+    with suppress(httpx2.TransportError):
+        return httpx2.get(url, timeout=60).status_code
 
 
 def run(*arguments, **environment):
@@ -136,6 +149,23 @@ def serving(command=MIXERGAN, cwd=ROOT, *, flags=(), port=None, log=None, **envi
         client.process, client.url = process, f"http://127.0.0.1:{port}"
         wait_until(is_up)
         yield client
+
+
+@contextmanager
+def behind_nginx(server, folder):
+    """The server's address through a proxy that is set up as the app guide says."""
+    guide = (ROOT / "docs" / "building-an-app.md").read_text()
+    location = guide.partition("```nginx")[2].partition("```")[0]
+    location, port = location.replace(":8000", f":{server.base_url.port}"), free_port()
+    kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+    (folder / "nginx.conf").write_text(
+        "daemon off; master_process off; pid nginx.pid; events {} http { access_log off;"
+        + "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+        + f"server {{ listen 127.0.0.1:{port}; location / {{ return 404; }} {location} }} }}"
+    )
+    with running(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]):
+        wait_until(lambda: status_of(f"http://127.0.0.1:{port}/gan/healthz") == 200)
+        yield f"http://127.0.0.1:{port}/gan"
 
 
 def connect(client, request):

@@ -9,13 +9,28 @@ from PIL import Image
 
 from mixergan import AsyncClient, Client, errors
 from tests.jobs.helpers import photos, zipped
-from tests.support import HORSE, free_port, horse, opened, patched, saved, serving
+from tests.support import (
+    HORSE,
+    behind_nginx,
+    free_port,
+    horse,
+    needs,
+    opened,
+    patched,
+    saved,
+    serving,
+)
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
+def server(tmp_path_factory):
     with serving(MIXERGAN_HOME=tmp_path_factory.mktemp("home")) as server:
-        yield server.url
+        yield server
+
+
+@pytest.fixture
+def url(server):
+    return server.url
 
 
 @pytest.fixture
@@ -146,6 +161,15 @@ def test_deleting_a_job_that_was_already_gone_is_an_error(url, folder):
     (job := Client(url).submit("horse2zebra", folder)).delete()
     with pytest.raises(errors.JobNotFound):
         job.delete()
+
+
+@needs("nginx")
+def test_a_proxys_path_prefix_is_kept(server, folder, tmp_path):
+    with behind_nginx(server, tmp_path) as url:
+        assert len(Client(url).submit("horse2zebra", folder).wait().download(tmp_path / "out")) == 7
+        for path in ("/models/horse2zebra", "/jobs"):
+            answer = httpx2.get(f"{url}{path}/?limit=1", follow_redirects=True)
+            assert answer.is_success and answer.url == f"{url}{path}?limit=1"
 
 
 def test_the_same_key_goes_on_with_the_same_job(url, folder):

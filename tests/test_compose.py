@@ -35,6 +35,12 @@ def test_the_gpu_service_insists_on_its_gpu():
     service = services("--profile=gpu")["gpu"]
     assert service["environment"]["MIXERGAN_DEVICE"] == "cuda"
     assert service["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
+    assert service["restart"] == "unless-stopped"  # on-failure would not outlive a reboot
+
+
+def test_the_train_service_insists_on_its_gpu_and_gets_sigterm():
+    service = services("--profile=train")["train"]
+    assert service["environment"]["MIXERGAN_DEVICE"] == "cuda" and service["init"]
 
 
 def test_the_cluster_shares_its_database_and_its_files():
@@ -42,6 +48,8 @@ def test_the_cluster_shares_its_database_and_its_files():
     api, worker = found["api"], found["worker"]
     assert api["volumes"] == worker["volumes"] and "ports" not in found["postgres"]
     assert len({s["environment"]["MIXERGAN_DATABASE_URL"] for s in (api, worker)}) == 1
+    checked_port = int(worker["environment"]["MIXERGAN_PORT"])  # by the image's health check
+    assert build_parser().parse_args(worker["command"]).health_port == checked_port
 
 
 def test_a_port_is_on_loopback_or_needs_keys():

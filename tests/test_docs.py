@@ -5,24 +5,16 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import ImageOps
 
 from mixergan.settings import Settings
-from tests.support import ROOT, horse, needs, opened, serving
+from tests.support import ROOT, assert_has_pictures, horse, needs, serving
 
 RUNNERS = {"sh": ["bash", "-euc"], "python": [sys.executable, "-c"]}
 RUNNERS["js"] = ["node", "--input-type=module", "-e"]
-
-
-def assert_has_pictures(path):
-    """curl saves an error's text, or nothing, under the name that it was given."""
-    files = list(zipfile.Path(path).iterdir()) if path.suffix == ".zip" else [path]
-    assert files and all(np.asarray(opened(file.read_bytes())).std() > 5 for file in files)
 
 
 @needs("curl")

@@ -17,8 +17,11 @@ DOCKERFILE = ROOT / "docker" / "Dockerfile"
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
+    """Of an environment that has what the cpu image has before MixerGAN is added."""
     folder = tmp_path_factory.mktemp("venv")
     venv.create(folder, with_pip=True)
+    install = [folder / "bin" / "pip", "install", "-q", "--no-compile", "--no-deps"]
+    subprocess.run([*install, "-r", ROOT / "docker" / "lock" / "cpu.txt"], check=True)
     return folder / "bin"
 
 
@@ -33,7 +36,10 @@ def test_an_installed_package_serves_horse2zebra(origin, programs, tmp_path, hom
     else:
         pytest.skip("this is not a git checkout")
     subprocess.run([programs / "pip", "uninstall", "-qy", "mixergan"], check=True)
-    subprocess.run([programs / "pip", "install", "-q", "--no-compile", package], check=True)
+    subprocess.run(
+        [programs / "pip", "install", "-q", "--no-compile", "--no-deps", package], check=True
+    )
+    subprocess.run([programs / "pip", "check"], check=True)
 
     with serving(
         [programs / "mixergan"], tmp_path, MIXERGAN_DEVICE="auto", PYTHONPATH=""

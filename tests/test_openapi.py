@@ -18,6 +18,8 @@ CHECKS = [
 
 
 def test_the_api_does_what_its_description_says(home, tmp_path):
+    # Calls other than /translate ignore a query parameter that they do not know, as is usual.
+    (tmp_path / "schemathesis.toml").write_text("generation.allow-extra-parameters = false")
     with serving(MIXERGAN_API_KEYS="secret") as client:
         Client(client.url, api_key="secret").submit("horse2zebra", HORSE).wait()  # for it to find
         command = [

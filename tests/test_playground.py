@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import HORSE, horse, needs, saved, serving
+from tests.support import HORSE, behind_nginx, horse, needs, saved, serving
 
 pytestmark = needs("chromium")
 expect.set_options(timeout=60_000)
@@ -138,8 +138,9 @@ def test_a_page_of_another_server_cannot_submit_work(browser, server, home):
         assert answer.value.status == 403
 
 
-def test_the_api_page_uploads_a_picture(browser, server):
-    with visiting(browser, server.url, "/docs") as page:
+@needs("nginx")
+def test_the_api_page_uploads_a_picture_through_a_proxy_with_a_prefix(browser, server, tmp_path):
+    with behind_nginx(server, tmp_path) as url, visiting(browser, url, "/docs/") as page:
         page.get_by_text("/translate/{model}").click()
         page.locator("input[type=file]").set_input_files(HORSE)
         page.get_by_role("button", name="Execute").click()

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import assert_problem, horse, saved, serving, start_upload
+from tests.support import assert_problem, horse, saved, serving, start_upload, wait_until
 
 URL, PHOTO = "/translate/horse2zebra", saved(horse((32, 32)))
 FRIEND = "https://friend.example"
@@ -18,6 +18,7 @@ def log(tmp_path_factory):
 @pytest.fixture(scope="module")
 def locked(log):
     settings = {"MIXERGAN_API_KEYS": "first-key, clé", "MIXERGAN_CORS_ORIGINS": FRIEND}
+    settings["MIXERGAN_NAMED_KEYS"] = "ann=second-key"
     with log.open("w") as file, serving(log=file, **settings) as client:
         yield client
 
@@ -49,6 +50,14 @@ def test_the_key_is_checked_before_the_body_is_read(locked, path):
         assert connection.recv(100).startswith(b"HTTP/1.1 401")
 
 
+def test_logs_and_metrics_name_the_caller(locked, log):
+    assert locked.post(URL, content=PHOTO, headers=bearer("second-key")).is_success
+    wait_until(lambda: '"caller": "ann"' in log.read_text())
+    metrics = locked.get("/metrics", headers=bearer("clé")).text
+    assert 'caller="ann",route="/translate/{model}",status="200"} 1' in metrics
+    assert "second-key" not in metrics + log.read_text()
+
+
 def test_keys_are_never_logged(locked, log):
     assert locked.post(URL, content=PHOTO, headers=bearer("first-key")).is_success
     locked.post(URL, params={"key": "first-key"}, headers=bearer("first-key2"))
@@ -74,7 +83,7 @@ def test_a_foreign_page_cannot_submit_work(plain, headers):
 
 def test_a_name_that_a_stranger_could_point_here_is_refused(plain, locked):
     assert_problem(plain.get("/jobs", headers={"host": "rebound.example:8000"}), 403, "HOSTS")
-    for host in ("localhost:8000", "[::1]:8000", "api", "Zoo.example"):
+    for host in ("localhost:8000", "[::1]:8000", "api", "mixergan.default.svc", "Zoo.example"):
         assert plain.get("/models", headers={"host": host}).is_success
     assert locked.get("/models", headers={"host": "any.example"} | bearer("clé")).is_success
 

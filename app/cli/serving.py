@@ -14,7 +14,10 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--allow-anonymous", action=BooleanOptionalAction, help=about)
     add_device(parser)
 
-    add_device(add_command(commands, "worker", worker))
+    parser = add_command(commands, "worker", worker)
+    about = "answer /healthz and /readyz on this port of MIXERGAN_HOST"
+    parser.add_argument("--health-port", type=int, metavar="PORT", help=about)
+    add_device(parser)
 
 
 def serve(args: Namespace) -> None:
@@ -35,4 +38,4 @@ def worker(args: Namespace) -> None:
     from ..jobs.work.standalone import work
 
     check_spelling()
-    work(load_settings(device=args.device, run_jobs=True, workers=1))
+    work(load_settings(device=args.device, run_jobs=True, workers=1), args.health_port)

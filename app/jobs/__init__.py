@@ -15,6 +15,7 @@ from .info import Totals
 
 if TYPE_CHECKING:  # a server that has no jobs never pays for importing their libraries
     from .store import JobStore
+    from .work.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class JobHost:
     ) -> None:
         self._settings, self._folder = settings, settings.home / "jobs"
         self._store: JobStore | None = None
+        self._worker: Worker | None = None
         self._opening, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._work, args=(scheduler, pool), daemon=True)
 
@@ -43,8 +45,18 @@ class JobHost:
         """Raises if the settings name a database or bucket that cannot be used."""
         if self._settings.database_url or self._settings.storage_url:
             self.open()
+        elif self._settings.named_keys and self._folder.exists():
+            with suppress(StorageError):
+                self.open()  # hands each key's jobs to its name, before the key can be withdrawn
         if self._settings.run_jobs:
             self._thread.start()
+
+    def is_alive(self) -> bool:
+        """Whether the worker is running or, after an outage, will be."""
+        return self._thread.is_alive()
+
+    def is_working(self) -> bool:
+        return bool(self._worker and self._worker.is_working())
 
     def close(self) -> None:
         self._stopping.set()
@@ -64,7 +76,8 @@ class JobHost:
                     store = self.open()
                     from .work.worker import Worker
 
-                    Worker(store, scheduler, pool, self._stopping).run()
+                    self._worker = Worker(store, scheduler, pool, self._stopping)
+                    self._worker.run()
                 except StorageError as error:
                     log.error("Jobs cannot go on yet. %s", error)
                     self._stopping.wait(RETRY_SECONDS)

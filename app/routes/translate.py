@@ -52,8 +52,7 @@ def share(area: float) -> str:
     response_class=Response,
     responses={200: RESULT} | openapi.problems(404, 408, 413, 415, 422, 503),
     openapi_extra=openapi.body(
-        openapi.form({"file": openapi.FILE}, {"mask": openapi.FILE})
-        | openapi.files("application/octet-stream")
+        openapi.form({"file": openapi.FILE}, {"mask": openapi.FILE}) | openapi.files()
     )
     | {"parameters": PARAMETERS},
 )

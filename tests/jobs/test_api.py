@@ -87,6 +87,11 @@ def test_files_that_are_not_pictures_are_skipped_and_counted(client):
     assert [info[name] for name in ("total", "succeeded", "failed", "skipped")] == [2, 2, 0, 5]
 
 
+def test_a_zip_that_is_not_one_fails_and_is_not_skipped(client):
+    info = finish(client, submit(client, {"a.zip": b"<h1>Not found</h1>", "b.ZIP": b""}))
+    assert (info["failed"], info["skipped"]) == (2, 0)
+
+
 def test_zips_as_macos_and_windows_make_them(client):
     def unflagged(name, encoding, others):
         stand_in = "x" * len(raw := name.encode(encoding))
@@ -276,6 +281,20 @@ def test_a_key_sees_only_its_own_jobs(home):
         calls = ["GET ", "GET /results", "POST /files", "POST /close", "POST /cancel", "DELETE "]
         for method, path in (call.split(" ") for call in calls):
             assert_problem(client.request(method, jobs["ours"] + path), 404, "no job")
+
+
+def test_a_key_that_is_given_a_name_keeps_its_jobs_and_can_then_be_changed(home):
+    def post_with(key):
+        client.headers["authorization"] = f"Bearer {key}"
+        return submit(client, photos(1), headers={"idempotency-key": "once"})
+
+    with serving(MIXERGAN_API_KEYS="old", MIXERGAN_RUN_JOBS="false") as client:
+        job = post_with("old")
+    with serving(MIXERGAN_NAMED_KEYS="ann=old,ann=new==", MIXERGAN_RUN_JOBS="false") as client:
+        assert post_with("new==") == job
+    with serving(MIXERGAN_NAMED_KEYS="ann=new==,bob=old", MIXERGAN_RUN_JOBS="false") as client:
+        assert client.get(job, headers={"authorization": "Bearer new=="}).is_success
+        assert_problem(client.get(job, headers={"authorization": "Bearer old"}), 404, "no job")
 
 
 def test_with_a_retention_time_only_ended_jobs_go(home):

@@ -7,12 +7,14 @@ import pytest
 from tests.jobs.helpers import SLOW, assert_whole, finish, photos, query, submit, wait_for_some
 from tests.support import (
     ROOT,
+    free_port,
     horse,
     needs,
     patched,
     running,
     saved,
     serving,
+    status_of,
     wait_until,
 )
 
@@ -151,12 +153,16 @@ def test_a_database_that_is_down_only_delays_jobs_and_does_not_block_sigterm(
     postgres, monkeypatch, translator
 ):
     monkeypatch.setenv("MIXERGAN_DATABASE_URL", postgres.url)
-    files = photos(300)
-    with serving(patched(SLOW)) as client, running([*patched(SLOW), "worker"]) as worker:
+    files, port = photos(300), free_port()
+    command = [*patched(SLOW), "worker", f"--health-port={port}"]
+    with serving(patched(SLOW)) as client, running(command) as worker:
         wait_for_some(client, job := submit(client, files))
         wait_until(lambda: len(query(None, postgres, "SELECT * FROM mixergan_workers")) == 2)
+        wait_until(lambda: status_of(f"http://127.0.0.1:{port}/readyz") == 200)
         postgres.stop()
         assert client.get(job).status_code == 503
+        wait_until(lambda: status_of(f"http://127.0.0.1:{port}/readyz") == 503)
+        assert status_of(f"http://127.0.0.1:{port}/healthz") == 200
         worker.terminate()
         assert worker.wait(120) == 0
         postgres.start()

@@ -13,11 +13,13 @@ from mixergan.errors import JobConflict, MixerGANError, OptionError, StorageErro
 from mixergan.zoo.bundle import Bundle
 
 from ...forms import Form
+from ...keys import named_owners
 from ..info import Order
 from ..limits import JobLimits
 from ..store import JobStore
-from ..store.records import Receipt, lock_job, lock_models, not_found, update_job
+from ..store.records import Receipt, lock_job, lock_models, not_found
 from ..store.tables import items, jobs, packs, receipts
+from ..webhooks import check_address
 from .members import list_members
 from .packing import Pack, store_packs
 
@@ -27,12 +29,20 @@ ABANDONED_AFTER = 24 * 3600  # seconds, for the files of an upload whose server 
 def submit(
     store: JobStore, owner: str, order: Order, bundle: Bundle, form: Form, key: str | None
 ) -> str:
-    receipt = make_receipt(owner, key, digest_of(form, order.identity)) if key else None
-    if job := store.records.job_of(receipt):
-        return job
+    if order.webhook is not None:
+        check_address(order.webhook, store.settings)
+    receipt = None
+    if key:
+        digest = digest_of(form, order.identity)
+        before_naming = [old for old, new in named_owners(store.settings).items() if new == owner]
+        for scope in (*before_naming, owner):
+            if job := store.records.job_of(receipt := make_receipt(scope, key, digest)):
+                return job
     job = uuid.uuid4().hex
     new = {"id": job, "owner": owner, "model": order.model, "revision": bundle.revision}
-    new_job = jobs.insert().values(**new, options=order.options, open=True, created=time.time())
+    new_job = jobs.insert().values(
+        **new, options=order.options, webhook=order.webhook, open=True, created=time.time()
+    )
     with (
         unless_duplicate(store, receipt),
         stored(store, job, form, may_be_empty=order.open) as new_packs,
@@ -129,4 +139,5 @@ def accept(
             store.queue.add_pack(connection, key, total)
         total, failed = total + len(entries), failed + refused
     skipped = row.skipped + sum(pack.skipped for pack in new_packs)
-    update_job(connection, row, total=total, failed=failed, skipped=skipped, open=stays_open)
+    counts = {"total": total, "failed": failed, "skipped": skipped}
+    store.records.update(connection, row, open=stays_open, **counts)

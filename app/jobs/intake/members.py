@@ -27,7 +27,8 @@ def refuse(cause: str) -> bytes:
 
 
 def members_of(file: FormFile) -> Iterator[Member]:
-    if not zips.is_zip(file):
+    # One that is only named as a zip is a failed download, and must not be skipped as no picture.
+    if not (zips.is_zip(file) or file.name.lower().endswith(".zip")):
         yield Member(file.name, file.size, file.read)
         return
     try:

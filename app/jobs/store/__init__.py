@@ -9,6 +9,7 @@ from filelock import FileLock
 from mixergan.errors import StorageFull
 from mixergan.settings import Settings
 
+from ...keys import named_owners
 from ..faults import storage_errors
 from .database import Database
 from .migration import prepare_tables
@@ -33,6 +34,7 @@ class JobStore:
                 for path in folder.glob("queue.db*"):  # format 1's second database
                     path.unlink()
         self.queue, self.records = self.database.queue, Records(self.database, self.models)
+        self.records.change_owners(named_owners(settings))  # a key's jobs go to its new name
 
     def delete(self, job: str) -> None:
         try:

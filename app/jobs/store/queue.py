@@ -12,9 +12,12 @@ from ..faults import storage_errors
 
 # These names, and the workflows' arguments, are part of the stored format. DBOS runs a workflow
 # only under the version that queued it, which would otherwise be a hash of our code.
-APPLICATION, VERSION, QUEUE = "mixergan", "2", "jobs"
-TRANSLATE_PACK, DELETE_UNUSED = "translate_pack", "delete_unused"
+APPLICATION, VERSION = "mixergan", "2"
+QUEUE, WEBHOOK_QUEUE = "jobs", "webhooks"  # apart, so that neither waits for the other
+TRANSLATE_PACK, DELETE_UNUSED, CALL_WEBHOOK = "translate_pack", "delete_unused", "call_webhook"
 COMMON_OPTIONS = {"queue_name": QUEUE, "app_version": VERSION}
+
+WEBHOOK_DELAYS = [0, *(min(2**n, 3600) for n in range(35))]  # seconds before each attempt: a day
 
 
 class Queue:
@@ -35,6 +38,19 @@ class Queue:
     def add_cleanup(self, connection: sa.Connection, prefix: str, delay: float = 0) -> None:
         self._add(connection, prefix, workflow_name=DELETE_UNUSED, delay_seconds=delay or None)
 
+    def add_webhook(
+        self, connection: sa.Connection, job: str, address: str, event: str, attempt: int = 0
+    ) -> None:
+        """Each attempt is a workflow, so that the waits between them take no worker's thread."""
+        self._add(
+            connection,
+            *(job, address, event, attempt),
+            queue_name=WEBHOOK_QUEUE,
+            workflow_name=CALL_WEBHOOK,
+            workflow_id=f"webhook-{job}-{attempt}",
+            delay_seconds=WEBHOOK_DELAYS[attempt] or None,
+        )
+
     @storage_errors("database", Exception)
     def find(self, version: str = VERSION, **filters: Any) -> list[WorkflowStatus]:
         return self.client.list_workflows(app_version=version, load_input=False, **filters)
@@ -45,6 +61,6 @@ class Queue:
             found = self.find(workflow_id_prefix=job, queues_only=True, limit=10_000)
             self.client.cancel_workflows([workflow.workflow_id for workflow in found])
 
-    def _add(self, connection: sa.Connection, argument: str, **options: Any) -> None:
+    def _add(self, connection: sa.Connection, *arguments: object, **options: Any) -> None:
         chosen: EnqueueOptions = COMMON_OPTIONS | options  # type: ignore[assignment]
-        self.client.enqueue_in_transaction(connection, chosen, argument)
+        self.client.enqueue_in_transaction(connection, chosen, *arguments)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from mixergan.errors import JobNotFound, OptionError
 
 from ..info import Failure, JobInfo, JobSummary, Totals
+from ..webhooks import event_of
 from .database import Database
 from .models import StoredModels
 from .tables import ACTIVE, FAILED, WITHOUT_SUBJECT, items, jobs, packs, receipts, versions
@@ -40,14 +41,6 @@ def lock_models(connection: sa.Connection) -> None:
     connection.execute(versions.update().values(version=versions.c.version))
 
 
-def update_job(connection: sa.Connection, job: Row, **changes: Any) -> None:
-    """Changes a locked job, and completes it if it is closed and has nothing left to do."""
-    new = job._asdict() | changes
-    if not (new["open"] or new["finished"]) and new["succeeded"] + new["failed"] == new["total"]:
-        changes |= {"status": "completed", "finished": time.time(), "error": None}
-    connection.execute(jobs.update().where(jobs.c.id == job.id).values(changes))
-
-
 class Records:
     def __init__(self, database: Database, models: StoredModels) -> None:
         self._begin, self._queue, self._models = database.begin, database.queue, models
@@ -57,7 +50,7 @@ class Records:
             return list(connection.execute(query))
 
     def summary(self, job: str, owner: str) -> JobSummary:
-        """Every call that names a job asks this first: another key's job does not exist."""
+        """Every call that names a job asks this first: another owner's job does not exist."""
         query = jobs.select().where(jobs.c.id == job, jobs.c.owner == owner)
         if not (rows := job.isalnum() and self.select(query)):
             raise not_found(job)
@@ -110,11 +103,30 @@ class Records:
         accepted = packs.select().where(packs.c.job == job, packs.c.key.startswith(prefix))
         return bool(self.select(accepted.limit(1) if upload else jobs.select().filter_by(id=job)))
 
+    def update(self, connection: sa.Connection, job: Row, **changes: Any) -> None:
+        """Changes a locked job, and completes it if it is closed and has nothing left to do."""
+        new = job._asdict() | changes
+        if (
+            not (new["open"] or new["finished"])
+            and new["succeeded"] + new["failed"] == new["total"]
+        ):
+            changes |= {"status": "completed", "finished": time.time(), "error": None}
+        connection.execute(jobs.update().where(jobs.c.id == job.id).values(changes))
+        if job.webhook and "finished" in changes:
+            event = event_of(JobSummary(**new | changes))
+            self._queue.add_webhook(connection, job.id, job.webhook, event)
+
+    def change_owners(self, new_owners: dict[str, str]) -> None:
+        owned = sa.select(jobs.c.owner).where(jobs.c.owner.in_(new_owners)).distinct()
+        for (old,) in self.select(owned):
+            with self._begin() as connection:
+                connection.execute(jobs.update().filter_by(owner=old).values(owner=new_owners[old]))
+
     def change(self, job: str, **changes: Any) -> None:
         """Changes a job, unless it has ended."""
         with self._begin() as connection:
             if (row := lock_job(connection, job)) and row.status in ACTIVE:
-                update_job(connection, row, **changes)
+                self.update(connection, row, **changes)
 
     def end(self, job: str, status: str, error: str | None = None) -> None:
         """Stops a job that is under way. What is done stays."""

@@ -1,5 +1,6 @@
 """Which workers are alive. Each counts up in the database, so that clocks need not agree."""
 
+import math
 import time
 import uuid
 
@@ -11,12 +12,18 @@ class Heartbeat:
     def __init__(self, database: Database, timeout: float) -> None:
         self._begin, self.worker, self._timeout = database.begin, uuid.uuid4().hex, timeout
         self._seen: dict[tuple[str, int], float] = {}  # when each worker's count was first read
+        self._last_beat = -math.inf
 
     def beat(self) -> None:
         with self._begin() as connection:
             mine = workers.update().where(workers.c.id == self.worker)
             if not connection.execute(mine.values(beats=workers.c.beats + 1)).rowcount:
                 connection.execute(workers.insert().values(id=self.worker, beats=0))
+        self._last_beat = time.monotonic()
+
+    def is_recent(self) -> bool:
+        """Whether the other workers take this one to be alive."""
+        return time.monotonic() - self._last_beat < self._timeout
 
     def living(self) -> set[str]:
         """Forgets those whose count has stood still for the timeout, and gives the rest."""

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from mixergan.translator import Translation
 
 from ..store import JobStore
-from ..store.records import Row, lock_job, update_job
+from ..store.records import Row, lock_job
 from ..store.storage import PACK_BYTES
 from ..store.tables import ACTIVE, PENDING, items, jobs, packs
 
@@ -78,6 +78,6 @@ class Progress:
             counts = {"succeeded": job.succeeded + len(new) - failed, "failed": job.failed + failed}
             empty = sum(outcome["subject_area"] == 0 for outcome in new)
             counts["without_subject"] = job.without_subject + empty
-            update_job(connection, job, status="running", error=None, **counts)
+            self._store.records.update(connection, job, status="running", error=None, **counts)
         self._start_results()
         return True

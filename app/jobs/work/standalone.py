@@ -1,4 +1,4 @@
-"""`mixergan worker`: a process that runs jobs and serves nothing."""
+"""`mixergan worker`: a process that runs jobs and takes no requests."""
 
 import os
 import signal
@@ -11,11 +11,12 @@ from mixergan.translator import Translator
 
 from ... import logs, process
 from .. import JobHost
+from .health import serve_health
 
 NICENESS = 10  # so that a server on the same machine goes first
 
 
-def work(settings: Settings) -> None:
+def work(settings: Settings, health_port: int | None) -> None:
     logs.configure(settings)
     if os.name == "posix":
         os.nice(NICENESS)
@@ -29,6 +30,8 @@ def work(settings: Settings) -> None:
     try:
         host.open()  # exits now if the database or the storage cannot be used
         host.start()
+        if health_port:
+            serve_health(host, settings.host, health_port)
         stop.wait()
     finally:
         process.exit_soon()

@@ -15,8 +15,18 @@ from mixergan.translator import Translator
 
 from ..faults import storage_errors
 from ..store import JobStore
-from ..store.queue import APPLICATION, DELETE_UNUSED, QUEUE, TRANSLATE_PACK, VERSION
+from ..store.queue import (
+    APPLICATION,
+    CALL_WEBHOOK,
+    DELETE_UNUSED,
+    QUEUE,
+    TRANSLATE_PACK,
+    VERSION,
+    WEBHOOK_DELAYS,
+    WEBHOOK_QUEUE,
+)
 from ..store.tables import jobs
+from ..webhooks import deliver
 from .heartbeat import Heartbeat
 from .progress import Progress
 from .runner import PACKS_AT_ONCE, PackRun, Runner
@@ -29,6 +39,7 @@ RETRIES = StepOptions(retries_allowed=True, max_attempts=sys.maxsize, max_interv
 ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 POLL_SECONDS, UPKEEP_SECONDS = 0.1, 1
 UPKEEP_BATCH = 500
+WEBHOOKS_AT_ONCE = 16
 
 
 def is_worth_logging(record: logging.LogRecord) -> bool:
@@ -54,6 +65,10 @@ class Worker:
         self._store, self._queue = store, store.queue
         self._runner = Runner(store, TimeLimitedScheduler(scheduler), pool, stopping)
         self._heartbeat = Heartbeat(store.database, store.settings.worker_timeout)
+        self._is_launched = False
+
+    def is_working(self) -> bool:
+        return self._is_launched and self._heartbeat.is_recent()
 
     def run(self) -> None:
         """Works until it is told to stop. Then it saves, and hands the rest to any other worker."""
@@ -62,6 +77,7 @@ class Worker:
             self._launch()
             beating = self._store.settings.worker_timeout / 5, self._heartbeat.beat
             threading.Thread(target=self._repeat, args=beating, daemon=True).start()
+            self._is_launched = True
             log.info("Working on jobs.")
             self._repeat(UPKEEP_SECONDS, self._recover, self._clear_ended, self._expire)
             with self._runner.place(alone=True):  # waits for the packs under way to be saved
@@ -95,10 +111,24 @@ class Worker:
         def delete_unused(prefix: str) -> None:
             DBOS.run_step({**RETRIES, "max_attempts": 10}, self._store.delete_unused, prefix)
 
+        @DBOS.workflow(name=CALL_WEBHOOK)
+        def call_webhook(job: str, address: str, event: str, attempt: int) -> None:
+            DBOS.run_step(RETRIES, self._call_webhook, job, address, event, attempt)
+
+        self._queue.client.register_queue(WEBHOOK_QUEUE, worker_concurrency=WEBHOOKS_AT_ONCE)
         self._queue.client.register_queue(
             QUEUE, worker_concurrency=PACKS_AT_ONCE, polling_interval_sec=POLL_SECONDS
         )
         DBOS.launch()
+
+    def _call_webhook(self, job: str, address: str, event: str, attempt: int) -> None:
+        if not (cause := deliver(self._store.settings, address, f"msg_{job}", event)):
+            return
+        if attempt + 1 >= len(WEBHOOK_DELAYS):
+            return log.error("The webhook of job %s was given up. %s", job, cause)
+        log.warning("The webhook of job %s will be tried again. %s", job, cause)
+        with self._store.database.begin() as connection:
+            self._queue.add_webhook(connection, job, address, event, attempt + 1)
 
     def _repeat(self, seconds: float, *duties: Callable[[], None]) -> None:
         while not self._runner.stopping.is_set():
