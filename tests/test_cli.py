@@ -4,12 +4,13 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from mixergan.app.cli import main
 from PIL import Image
 
 from mixergan.files import walk
-from tests.support import HORSE, copy_bundle, free_port, horse, run, serving
+from tests.support import HORSE, copy_bundle, difference, free_port, horse, run, serving
 
 
 def translate(*arguments):
@@ -178,6 +179,51 @@ def test_an_animation_can_be_written_to_a_gif(tmp_path):
     assert (result := Image.open(tmp_path / "out.gif")).format == "GIF" and result.n_frames == 3
 
 
+@pytest.fixture(scope="module", params=["in this process", "on a server"])
+def where(request):
+    if request.param == "in this process":
+        yield []
+    else:
+        with serving() as client:
+            yield ["--server", client.url]
+
+
+def test_a_mask_and_a_box_say_where_to_edit(where, tmp_path, monkeypatch, translator):
+    monkeypatch.chdir(tmp_path)
+    (photo := horse((200, 120))).save("a.png")
+    mask = np.zeros((120, 200), np.uint8)
+    for top in (20, 60):  # another mask is other work
+        mask[:top], mask[top:] = 0, 255
+        Image.fromarray(mask).save("mask.png")
+        arguments = "a.png", "--mask", "mask.png", "--box", "0,0,100,120", *where
+        assert translate(*arguments, "-o", "out") == 0
+        expected = translator("a.png", mask="mask.png", box=(0, 0, 100, 120))
+        change = difference(result := Image.open("out/a.png"), photo)
+        assert np.array_equal(result, expected) and change.any()
+        assert not change[:top].any() and not change[:, 100:].any()
+
+    assert translate(*arguments, "-o", "found.png", "--result", "mask") == 0
+    mask[:, 100:] = 0
+    assert np.array_equal(Image.open("found.png"), mask)
+    assert translate(*arguments, "-o", "mask.png") == 1 and Image.open("mask.png").mode == "L"
+
+
+def test_pictures_with_no_subject_are_named_on_every_run(where, photos, tmp_path, capsys):
+    Image.new("L", (30, 20)).save("black.png")
+    for counts in ("1 translated, 1 failed", "0 translated, 1 failed, 1 already done"):
+        assert translate("photos", "-o", "out", "--mask", "black.png", *where) == 1
+        *_, unchanged, failure, summary = capsys.readouterr().err.splitlines()
+        assert unchanged == "photos/1.jpg: no subject was found"
+        assert failure.startswith("photos/2023/1.jpg: The mask is 30x20")
+        assert summary == f"{counts} (1 with no subject)"
+    assert np.array_equal(Image.open("out/1.jpg"), Image.open("photos/1.jpg"))
+
+    Image.new("L", (30, 20), 255).save("white.png")
+    flags = "--mask", "white.png", "--result", "mask", *where
+    assert translate("photos/1.jpg", "-o", "masks", *flags) == 0
+    assert "no subject" not in capsys.readouterr().err and listing(tmp_path / "masks") == {"1.png"}
+
+
 def test_an_input_is_never_overwritten(tmp_path, capsys):
     photo = tmp_path / "a.jpg"
     photo.write_bytes(HORSE.read_bytes())
@@ -200,6 +246,10 @@ def test_an_input_is_never_overwritten(tmp_path, capsys):
         ([HORSE, "-o", "out", "--dataset"], "one folder"),
         ([HORSE.parent, "-o", "out", "--dataset", "--format", "png"], "keeps formats"),
         ([".", "-o", "out"], "0 translated"),
+        ([HORSE, "-o", "out", "--mask", "nowhere.png"], "nowhere.png does not exist"),
+        ([HORSE, "-o", "out", "--box", "1,2,3"], "LEFT,TOP,RIGHT,BOTTOM"),
+        ([HORSE, "-o", "out.jpg", "--result", "mask"], "--result"),
+        ([HORSE.parent, "-o", "out", "--dataset", "--result", "mask"], "keeps formats"),
     ],
 )
 def test_mistakes_get_one_line(arguments, words, tmp_path, monkeypatch, capsys):

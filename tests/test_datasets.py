@@ -97,16 +97,18 @@ def test_a_mirror_keeps_names_formats_and_where_each_pixel_is_stored(stable, tmp
 
 
 def test_a_server_makes_the_same_mirror(stable, tmp_path):
+    Image.new("L", PICTURE.size[::-1]).save("nothing.png")
     with serving() as client:
-        for out, flags in (("local", []), ("remote", ["--server", client.url])):
-            assert translate("stable", "-o", out, "--dataset", "--exclude", "masks", *flags) == 0
-    assert contents(tmp_path / "remote") == contents(tmp_path / "local")
+        for flags in (["--exclude", "masks"], ["--exclude", "*.[a-z]*", "--mask", "nothing.png"]):
+            for out, where in (("local", []), ("remote", ["--server", client.url])):
+                assert translate("stable", "-o", out, "--dataset", *flags, *where) == 0
+            assert contents(tmp_path / "remote") == contents(tmp_path / "local")
 
 
 def test_a_second_run_does_what_has_changed(stable, tmp_path, capsys):
     def summary(*flags):
         translate("stable", "-o", "out", *flags, "--exclude", "*.heic", "--exclude", "*.avif")
-        return capsys.readouterr().err.splitlines()[-1]
+        return capsys.readouterr().err.splitlines()[-1].partition(" (")[0]
 
     assert summary("--dataset") == "9 translated, 0 failed, 7 copied"
     (stable / "classes.txt").write_text("horse\npony\n")

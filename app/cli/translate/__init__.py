@@ -20,6 +20,8 @@ def add_commands(commands: Commands) -> None:
     for name, field in Options.model_fields.items():
         flag = f"--{name.replace('_', '-')}"
         parser.add_argument(flag, default=field.default, help=field.description)
+    about = "a picture of the input's size whose white is the subject; it replaces the finder"
+    parser.add_argument("--mask", metavar="FILE", help=about)
     about = "mirror a folder exactly: keep names, formats and orientation, and copy other files"
     parser.add_argument("--dataset", action="store_true", help=about)
     about = "do not translate what matches, relative to the input; may be repeated"
@@ -45,6 +47,7 @@ def translate(args: Namespace) -> int:
         [parse_location(text) for text in args.inputs],
         parse_location(args.out),
         validated(Options, **{name: getattr(args, name) for name in Options.model_fields}),
+        mask=parse_location(args.mask) if args.mask else None,
         dataset=args.dataset,
         exclude=args.exclude,
     )

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from mixergan.errors import OptionError
 from mixergan.naming import SUFFIXES, FileFormat, Names, with_format
@@ -11,11 +12,22 @@ from .locations import Content, Location, digest_of, size_of, write
 from .plan import Plan, Task
 
 
+class Product(NamedTuple):
+    """What is to be written for one input."""
+
+    content: Content
+    work: str  # for the ledger
+    format: FileFormat | None = None  # a copy has none
+    lacks_subject: bool = False
+
+
 class Destination:
     def __init__(self, plan: Plan, home: Path, *, overwrite: bool) -> None:
         self._plan, self._ledger = plan, Ledger(home, plan.out)
         self._overwrite = overwrite or plan.out_is_file  # whoever names a file means that file
         self._inputs = {task.file.resolve() for task in plan.tasks}
+        if plan.mask:
+            self._inputs.add(plan.mask.resolve())
         for task in plan.tasks:
             named = SUFFIXES.get(task.place.suffix.lower())
             if plan.mirror or (named and plan.options.format in (None, named)):
@@ -46,8 +58,9 @@ class Destination:
             return task.place
         return self._names.claim(with_format(task.place, format), task)
 
-    def save(self, task: Task, path: Location, content: Content, work: str) -> None:
+    def save(self, task: Task, path: Location, product: Product) -> None:
         self._check_is_no_input(path)
+        content = product.content
         # An empty file has nothing to lose, and one that is the same already can stand.
         if self._overwrite or not (size := size_of(path)) or self._ledger.made(path):
             write(path, content)
@@ -56,7 +69,7 @@ class Destination:
                 f"{path} is in the way, and is not as this command wrote it. "
                 "Move it, or pass --overwrite."
             )
-        self._ledger.note(task.file, work, path)
+        self._ledger.note(task.file, product.work, path, lacks_subject=product.lacks_subject)
 
     def _check_is_no_input(self, path: Location) -> None:
         if path.resolve() in self._inputs:

@@ -18,6 +18,7 @@ class Entry(NamedTuple):
     work: str  # changes with the input's content, the model's revision and the options
     result: str
     fingerprint: Fingerprint  # of the result, as it was written
+    lacks_subject: bool = False  # a line has this only if it is true
 
     @property
     def path(self) -> Location:
@@ -47,8 +48,8 @@ class Ledger:
         with suppress(OSError):
             for line in self._file_of(out).read_bytes().splitlines():
                 with suppress(ValueError):  # the run was killed half way through the line
-                    name, work, result, (size, change) = json.loads(line)
-                    entries.append(Entry(name, work, result, (size, change)))
+                    name, work, result, (size, change), *rest = json.loads(line)
+                    entries.append(Entry(name, work, result, (size, change), any(rest)))
         return entries
 
     def latest(self, input: Location, folder: Location) -> Entry | None:
@@ -60,7 +61,7 @@ class Ledger:
         wanted = str(real := path.resolve()), fingerprint(path)
         return any(wanted in self._results_of(out) for out in (self._out, *real.parents, real))
 
-    def note(self, input: Location, work: str, path: Location) -> None:
+    def note(self, input: Location, work: str, path: Location, *, lacks_subject: bool) -> None:
         line = [str(input.absolute()), work, str(path.resolve()), fingerprint(path)]
         with suppress(OSError), self._file_of(self._out).open("a") as file:
-            file.write("\n" + json.dumps(line))
+            file.write("\n" + json.dumps([*line, True] if lacks_subject else line))

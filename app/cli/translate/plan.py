@@ -40,18 +40,22 @@ class Plan:
         out: Location,
         options: Options,
         *,
+        mask: Location | None,
         dataset: bool,
         exclude: list[str],
     ) -> None:
-        self.inputs, self.out, self.options, self.dataset = inputs, out, options, dataset
+        if options.result == "mask":
+            options = options.model_copy(update={"format": "png"})
+        self.inputs, self.out, self.options = inputs, out, options
+        self.mask, self.dataset = mask, dataset
         self.tasks: list[Task] = []
         self.folders: list[Location] = []  # of the output, the empty ones too
         self.unreadable: list[OSError] = []
         self.already_in_output: list[Location] = []  # files of an output that is inside an input
         self._globs, self._matched = exclude, set[str]()
 
-        for path in inputs:
-            if not path.exists():
+        for path in (*inputs, mask):
+            if path and not path.exists():
                 raise OptionError(f"{path} does not exist.")
         self.mirror = dataset  # whether a result has its input's format and stored orientation
         self.out_is_file = not out.is_dir() and out.suffix.lower() in PICTURE_SUFFIXES
@@ -81,14 +85,17 @@ class Plan:
         else:
             raise OptionError(
                 f"{self.out} has to end in .jpg, .png, .webp or the input's own suffix, "
-                "and agree with --format."
+                "and agree with --format and --result."
             )
 
     def _check_dataset(self) -> None:
         if len(self.inputs) > 1 or not self.inputs[0].is_dir():
             raise OptionError("--dataset mirrors one folder. Give it as the only input.")
         if self.options.format or self.options.max_side:
-            raise OptionError("--dataset keeps formats and sizes, so drop --format and --max-side.")
+            raise OptionError(
+                "--dataset keeps formats and sizes, so it takes no --format, --max-side or "
+                "--result mask."
+            )
 
     def _add_folder(self, folder: Location, top: Location) -> None:
         output = self.out.resolve()

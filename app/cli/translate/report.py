@@ -2,6 +2,7 @@
 
 from collections import Counter
 from enum import Enum
+from typing import NamedTuple
 
 
 class Outcome(Enum):
@@ -13,16 +14,23 @@ class Outcome(Enum):
     ALREADY_DONE = "already done"
 
 
+class Done(NamedTuple):
+    outcome: Outcome
+    lacks_subject: bool = False
+
+
 class Report:
     def __init__(self) -> None:
-        self._counts, self._lines = Counter[Outcome](), list[str]()
+        self._counts, self._failures, self._unchanged = Counter[Outcome](), list[str](), list[str]()
 
-    def count(self, outcome: Outcome) -> None:
-        self._counts[outcome] += 1
+    def add(self, file: object, done: Done) -> None:
+        self._counts[done.outcome] += 1
+        if done.lacks_subject:
+            self._unchanged.append(f"{file}: no subject was found")
 
     def fail(self, file: object, cause: object) -> None:
-        self.count(Outcome.FAILED)
-        self._lines.append(f"{file}: {cause}")
+        self._counts[Outcome.FAILED] += 1
+        self._failures.append(f"{file}: {cause}")
 
     @property
     def is_success(self) -> bool:
@@ -34,4 +42,6 @@ class Report:
         always = Outcome.TRANSLATED, Outcome.FAILED
         shown = [outcome for outcome in Outcome if outcome in always or self._counts[outcome]]
         counts = ", ".join(f"{self._counts[outcome]} {outcome.value}" for outcome in shown)
-        return "\n".join([*self._lines, counts])
+        if self._unchanged:
+            counts += f" ({len(self._unchanged)} with no subject)"
+        return "\n".join([*self._unchanged, *self._failures, counts])
