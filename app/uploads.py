@@ -73,9 +73,11 @@ async def read_picture(
             reserve(len(chunk))
             yield chunk
 
-    if not boundary:
-        return b"".join([chunk async for chunk in chunks()]), None
     with io.BytesIO() as buffer:
+        if not boundary:  # joining a list of the chunks would hold the body twice
+            async for chunk in chunks():
+                buffer.write(chunk)
+            return buffer.getvalue(), None
         form = Form(
             buffer,
             boundary,

@@ -12,7 +12,7 @@ LEAST_FRAME_PIXELS = 256 * 256  # a model takes as long over a smaller frame as 
 class Limits:
     megabytes: float = 64
     megapixels: float = 210
-    working_megabytes: float = 1300
+    working_megabytes: float = 1350
 
     def check_bytes(self, count: int) -> None:
         if count > self.megabytes * 2**20:

@@ -5,8 +5,9 @@ The figures here and in the formats' readers are checked by `python -m benchmark
 
 from mixergan.imaging.formats.base import Output, Source
 
-# Editing one frame takes some bytes for each pixel, and more for the part that a model sees.
-EDITING_BYTES_A_PIXEL = 4
+# Editing one frame holds a painted copy, and beside it first the networks' work and then the
+# paint's opacity. A transparent frame also has a copy on white.
+COPY_BYTES_A_PIXEL, OPACITY_BYTES_A_PIXEL = 3, 1
 MODEL_BYTES_A_PIXEL, MOST_MODEL_BYTES = 75, 150e6
 
 # Bytes a pixel that a writer takes for the frame in hand, and for every frame, at worst: for noise.
@@ -28,7 +29,8 @@ def peak_bytes(source: Source, output: Output, max_side: int | None) -> float:
     held = channels * area * source.frame_count
     # Shrinking or turning a frame makes a copy of it.
     decoding = max(source.decoding_bytes, channels * (source.pixel_count + area))
-    editing = EDITING_BYTES_A_PIXEL * area + min(MODEL_BYTES_A_PIXEL * area, MOST_MODEL_BYTES)
+    beside = max(min(MODEL_BYTES_A_PIXEL * area, MOST_MODEL_BYTES), OPACITY_BYTES_A_PIXEL * area)
+    editing = COPY_BYTES_A_PIXEL * (1 + source.has_alpha) * area + beside
     return max(decoding, held + editing, held + area * writer_bytes(source, output))
 
 

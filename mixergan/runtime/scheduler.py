@@ -1,5 +1,7 @@
 """The threads that translate pictures, and the order in which they take them."""
 
+import ctypes
+import platform
 import threading
 import time
 import traceback
@@ -16,6 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 LONGEST_YIELD = 0.1  # seconds: however busy the foreground is, the background moves this often
+LARGE_TASK = 2**28  # bytes
 
 
 def in_order(
@@ -54,6 +57,12 @@ def release_frames(error: BaseException | None) -> None:
     while error:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__
+
+
+def return_freed_memory() -> None:
+    """glibc keeps freed blocks for reuse, but a large picture's arrays come on top of them."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Scheduler:
@@ -147,6 +156,8 @@ class Scheduler:
                 if self._next_queue():
                     self._changed.notify()
             assert task
+            if task.memory > LARGE_TASK:
+                return_freed_memory()
             try:
                 task.outcome.set_result(task.work())
             except BaseException as error:
