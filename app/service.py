@@ -12,6 +12,7 @@ from mixergan.runtime.pool import ModelPool
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
 from mixergan.translator import Translation, Translator
+from mixergan.zoo.bundle import Bundle
 
 from . import metrics
 from .admission import ByteBudget, RequestQueue
@@ -30,8 +31,17 @@ class Service:
         self.queue = RequestQueue(settings.max_queue)
 
     async def translator(self, model: str) -> Translator:
+        """`model` is NAME or NAME@REVISION."""
+        if "@" in model and not self.pool.registry.folder(name := model.partition("@")[0]):
+            await self.translator(name)  # downloads it from the Hub, off the event loop
         loading = self.pool.get(model)
         return loading.result() if loading.done() else await asyncio.wrap_future(loading)
+
+    async def bundle(self, model: str) -> Bundle:
+        """The files of a model that has been shown to run."""
+        loaded = (await self.translator(model)).bundle
+        # A revision that is in memory may have come from a folder that has changed since.
+        return self.pool.registry.bundle(model) if "@" in model else loaded
 
     async def translate(
         self,

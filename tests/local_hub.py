@@ -48,6 +48,10 @@ class Handler(BaseHTTPRequestHandler):
         return self.headers["Authorization"] == f"Bearer {TOKEN}"
 
     def do_GET(self):
+        if self.path == "/xet":
+            token = {"casUrl": self.server.url, "accessToken": TOKEN, "exp": 2**32}
+            names = "X-Xet-Cas-Url", "X-Xet-Access-Token", "X-Xet-Token-Expiration"
+            return self.answer(token, headers=zip(names, token.values(), strict=True))
         pattern = r"(?:/api/models)?/([^/]+/[^/]+)/(?:revision|resolve)/([^/?]+)(?:/([^?]+))?"
         if not (match := re.match(pattern, self.path)):
             return self.refuse(404, "NotFound")
@@ -66,6 +70,8 @@ class Handler(BaseHTTPRequestHandler):
         if (content := repository.commits[commit].get(file)) is None:
             return self.refuse(404, "EntryNotFound")
         headers = {"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
+        if file == "model.onnx" and self.server.fault == "xet":  # whose storage will not have it
+            headers |= {"X-Xet-Hash": "0" * 64, "X-Xet-Refresh-Route": f"{self.server.url}/xet"}
         if file == "model.onnx" and self.server.fault == "corrupt":
             content = content[::-1]
         self.answer(content, 200, headers, cut=file == "model.onnx" and self.server.fault == "cut")
@@ -78,6 +84,8 @@ class Handler(BaseHTTPRequestHandler):
         if not self.authorised:
             return self.refuse(401, "Unauthorized")
         if self.path == "/api/validate-yaml":
+            if "license: [" in lines[0]["content"]:
+                return self.answer({"errors": [{"message": "The YAML is invalid."}]}, 400)
             return self.answer({})
         if self.path == "/api/repos/create":
             name = "{organization}/{name}".format(**lines[0])

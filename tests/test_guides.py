@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -47,5 +48,6 @@ def test_the_app_developers_guide(follow, tmp_path):
 def test_the_operators_guide(follow, tmp_path):
     follow("operating.md")
     assert json.loads((tmp_path / "refusal.json").read_text())["status"] == 401
-    assert_has_pictures(tmp_path / "results.zip")
+    bad, pinned, good = ((tmp_path / f"{n}.jpg").read_bytes() for n in ("bad", "pinned", "good"))
+    assert bad != pinned == good == zipfile.Path(tmp_path / "results.zip", "1.jpg").read_bytes()
     assert '"caller": "ann"' in (tmp_path / "server.log").read_text()

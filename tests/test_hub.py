@@ -16,7 +16,7 @@ def hub(home, monkeypatch):
     hub = LocalHub()
     monkeypatch.setenv("HF_ENDPOINT", hub.url)
     monkeypatch.setenv("HF_HOME", str(home / "hf"))
-    for name in ("HF_TOKEN", "HF_HUB_OFFLINE"):
+    for name in ("HF_TOKEN", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_XET"):
         monkeypatch.delenv(name, raising=False)
     yield hub
     hub.stop()
@@ -93,6 +93,39 @@ def test_a_bad_download_is_refused_and_the_next_one_recovers(hub, publish, fault
     assert_fails(run("pull", "us/m"), words)
     hub.fault = None
     assert run("pull", "us/m").returncode == 0
+
+
+def test_a_failed_xet_download_stops_neither_the_start_nor_pull_with_a_traceback(hub, publish):
+    publish("us/m", "m")
+    hub.fault = "xet"
+    assert_fails(run("pull", "us/m"), "HF_HUB_DISABLE_XET")
+    with serving(MIXERGAN_MODELS="m=hf://us/m", MIXERGAN_PRELOAD="m") as client:
+        assert "transfer failed" in client.get("/models/m").json()["error"]
+
+
+def test_a_bad_card_is_named(hub, home):
+    copy_bundle(folder := home / "models" / "mine")
+    (folder / "README.md").write_text("---\nlicense: [\n---\n")
+    assert_fails(run("push", "mine", "us/m", HF_TOKEN=TOKEN), "YAML is invalid")
+    (folder / "README.md").write_text("Café", "cp1252")
+    assert_fails(run("push", "mine", "us/m", HF_TOKEN=TOKEN), "UTF-8")
+    hub.publish("us/other", folder)
+    assert_fails(run("pull", "us/other"), "UTF-8")
+
+
+def test_pull_replaces_a_bundled_model_only_when_told_to(publish, home):
+    _, revision = publish("us/horse2zebra", "theirs")
+    assert_fails(run("pull", "us/horse2zebra"), "--replace-bundled")
+    assert not (home / "models").exists()
+    assert run("pull", "us/horse2zebra", "--replace-bundled").returncode == 0
+    assert Bundle.open(home / "models" / "horse2zebra").revision == revision
+
+
+def test_a_revision_of_the_operators_model_is_fetched_on_first_use(publish):
+    _, revision = publish("us/m", "hub")
+    with serving(MIXERGAN_MODELS="m=hf://us/m") as client:
+        answer = client.post(f"/translate/m@{revision[:12]}", content=PHOTO)
+        assert answer.headers["x-model-revision"] == revision
 
 
 def test_the_operators_models_win_are_pinned_and_work_offline(hub, publish, home):

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-MODEL_HELP = "a name in the zoo, a bundle's folder, or hf://owner/repo[@revision]"
+MODEL_HELP = "NAME[@REVISION] in the zoo, a bundle's folder, or hf://owner/repo[@revision]"
 
 
 def add_command(
@@ -16,6 +16,11 @@ def add_command(
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
     return parser
+
+
+def add_replace_bundled(parser: argparse.ArgumentParser) -> None:
+    about = "allow a bundled model's name, and serve this one in its place"
+    parser.add_argument("--replace-bundled", action="store_true", help=about)
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 from mixergan.training.recipe import RECIPES, Recipe, make_recipe
 from mixergan.zoo.manifest import STAGES
 
-from .arguments import MODEL_HELP, Commands, add_command, add_device
+from .arguments import MODEL_HELP, Commands, add_command, add_device, add_replace_bundled
 
 DIRECTIONS = ["AtoB", "BtoA"]
 
@@ -63,6 +63,7 @@ def add_data(parser: ArgumentParser, split: str) -> None:
 def add_destination(parser: ArgumentParser) -> None:
     parser.add_argument("--name", required=True, help="the model's name in the zoo")
     parser.add_argument("--zoo", type=Path, help="the folder to write it in; default: your zoo")
+    add_replace_bundled(parser)
 
 
 def add_commands(commands: Commands) -> None:
@@ -148,9 +149,13 @@ def train(args: Namespace) -> None:
 def destination(args: Namespace) -> Path:
     from mixergan.settings import load_settings
     from mixergan.zoo.bundle import check_name
+    from mixergan.zoo.changes import prepare_folder
     from mixergan.zoo.registry import Registry
 
-    return (args.zoo or Registry(load_settings()).user_folder) / check_name(args.name)
+    registry = Registry(load_settings())
+    if args.zoo and args.zoo.resolve() != registry.user_folder.resolve():
+        return args.zoo / check_name(args.name)
+    return prepare_folder(registry, args.name, replace_bundled=args.replace_bundled)
 
 
 def export(args: Namespace) -> None:

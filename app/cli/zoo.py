@@ -1,8 +1,8 @@
-"""The subcommands that manage the zoo: models, pull and push."""
+"""The subcommands that manage the zoo: models, pull, push and rollback."""
 
 from argparse import Namespace
 
-from .arguments import Commands, add_command
+from .arguments import Commands, add_command, add_replace_bundled
 
 
 def add_commands(commands: Commands) -> None:
@@ -11,11 +11,15 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "pull", pull)
     parser.add_argument("repository", metavar="REPO[@REVISION]")
     parser.add_argument("--name", help="its name in your zoo; default: the repository's")
+    add_replace_bundled(parser)
 
     parser = add_command(commands, "push", push)
     parser.add_argument("model", metavar="NAME", help="a name in the zoo, or a bundle's folder")
     parser.add_argument("repository", metavar="REPO")
     parser.add_argument("--public", action="store_true", help="a new repository is private without")
+
+    parser = add_command(commands, "rollback", rollback)
+    parser.add_argument("model", metavar="NAME[@REVISION]")
 
 
 def models(args: Namespace) -> None:
@@ -39,6 +43,7 @@ def pull(args: Namespace) -> None:
     from mixergan.settings import load_settings
     from mixergan.zoo import hub
     from mixergan.zoo.bundle import MANIFEST, Bundle, check_name
+    from mixergan.zoo.changes import prepare_folder
     from mixergan.zoo.reference import Reference
     from mixergan.zoo.registry import Registry
 
@@ -49,6 +54,7 @@ def pull(args: Namespace) -> None:
             f"You have a model of your own called {folder.name!r}. Pull under another --name, "
             f"or give --name {folder.name} to replace it."
         )
+    prepare_folder(registry, folder.name, replace_bundled=args.replace_bundled)
     bundle = hub.pull(reference, registry.pins.cache, folder)
     print(f"{bundle.name} is now {bundle.manifest.source}")
 
@@ -65,3 +71,15 @@ def push(args: Namespace) -> None:
         Reference.parse(args.repository),
     )
     print(Reference(reference.repository, hub.push(bundle, reference, private=not args.public)))
+
+
+def rollback(args: Namespace) -> None:
+    """Return a model in your zoo to the revision before, or to the one named."""
+    from mixergan.settings import load_settings
+    from mixergan.zoo.changes import roll_back
+    from mixergan.zoo.registry import Registry
+
+    registry = Registry(load_settings())
+    left = registry.describe(args.model.partition("@")[0]).revision or "damaged"
+    bundle = roll_back(registry, args.model)
+    print(f"{bundle.name} is now {bundle.revision[:12]}. It was {left[:12]}.")

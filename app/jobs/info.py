@@ -11,7 +11,7 @@ Status = Literal["queued", "running", "completed", "cancelled", "failed"]
 
 
 class Order(Options, frozen=True):
-    model: str = Field(description="A model's name.", examples=["horse2zebra"])
+    model: str = Field(description="NAME, or NAME@REVISION.", examples=["horse2zebra"])
     open: bool = Field(False, description="Whether the job takes more files until it is closed.")
     webhook: str | None = Field(
         None, max_length=2000, description="An address that gets a signed POST when the job ends."

@@ -70,9 +70,9 @@ async def submit_job(request: Request, response: Response, key: RetryKey = None)
 
     async with receive_job_form(request, service.settings, store.folder) as form:
         order = validated(Order, **{**request.query_params, **form.fields})
-        translator = await service.translator(order.model)
+        bundle = await service.bundle(order.model)
         job = await run_in_threadpool(
-            intake.submit, store, request.scope["owner"], order, translator.bundle, form, key
+            intake.submit, store, request.scope["owner"], order, bundle, form, key
         )
     response.headers["Location"] = f"jobs/{job}"
     return await run_in_threadpool(info_of, job, request)

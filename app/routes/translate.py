@@ -64,11 +64,11 @@ async def translate(request: Request) -> Response:
     service, model = service_of(request), request.path_params["model"]
     options = parse_options(request.scope["query_string"])
     translator = await service.translator(model)
-    request.scope["model"] = model  # for the metrics, now that it is known to be one of ours
+    request.scope["model"] = name = model.partition("@")[0]  # for the metrics, now that it is known
     with service.byte_budget.upload() as reserve:
         data, mask = await read_picture(request, service.settings, reserve)
         result = await service.translate(translator, data, mask, options, request.receive)
-    metrics.count_translation(model, result)
+    metrics.count_translation(name, result)
     service.byte_budget.check_room_for_answer()
     timing = ", ".join(f"{stage};dur={ms:.2f}" for stage, ms in result.milliseconds.items())
     headers = {

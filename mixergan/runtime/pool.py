@@ -8,7 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -72,9 +72,12 @@ class ModelPool(Generic[Model]):
         self._lock = threading.Lock()
 
     def get(self, name: str) -> Future[Model]:
-        """The model that the zoo has under this name now."""
+        """The model that the zoo has under NAME now, or the one that is NAME@REVISION."""
+        if "@" in name:
+            bundle = self.registry.bundle(name)
+            return self.get_revision(bundle.revision, lambda: nullcontext(bundle))
         with self._lock:
-            slot = self._slots.get(name) if "@" not in name else None
+            slot = self._slots.get(name)
             try:
                 fingerprint = self._fingerprint(name)
             except ModelNotFound:
@@ -126,6 +129,8 @@ class ModelPool(Generic[Model]):
         info, slot = self.registry.describe(name), self._slots.get(name)
         if slot and slot.fingerprint == self._fingerprint(name):
             info.error = slot.error
+        if "@" in name:
+            slot = self._slots.get(f"@{info.revision}") or self._slots.get(info.name)
         if slot and (model := slot.model):
             if info.error:  # the old revision goes on serving
                 info = info.of(model.bundle)

@@ -20,6 +20,10 @@ TIMEOUT = 15  # seconds; the client has none of its own for API calls
 LOG_IN = "set HF_TOKEN or run `hf auth login`"
 
 
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".")
+
+
 @contextmanager
 def explaining(reference: Reference) -> Iterator[None]:
     try:
@@ -39,9 +43,13 @@ def explaining(reference: Reference) -> Iterator[None]:
             f"the Hub is unreachable ({error}). Check the network, HF_ENDPOINT and HF_HUB_OFFLINE"
         )
     except (httpx2.HTTPError, OSError) as error:
-        cause = f"the transfer was cut off ({' '.join(str(error).split())}). Try again"
-    except errors.HFValidationError as error:
-        cause = str(error).rstrip(".")
+        cause = f"the transfer was cut off ({one_line(error)}). Try again"
+    except RuntimeError as error:  # Xet, which moves the large files, raises no class of its own
+        cause = f"the transfer failed ({one_line(error)}). Try again, or set HF_HUB_DISABLE_XET=1"
+    except UnicodeDecodeError:
+        cause = f"the model's {CARD} is not UTF-8 text. Save it as that"
+    except ValueError as error:  # such as a bad repository name, or bad YAML at the top of the card
+        cause = one_line(error)
     else:
         return
     raise HubError(f"{reference}: {cause}.")
@@ -93,14 +101,16 @@ def pull(reference: Reference, cache: Path, folder: Path) -> Bundle:
     bundle = download(reference, cache, folder.name)
     pinned = Reference(reference.repository, bundle.folder.name)
     manifest = bundle.manifest.model_copy(update={"source": str(pinned)})
-    return Bundle.write(folder, manifest, bundle.read_networks(), bundle.read_card())
+    with explaining(reference):
+        card = bundle.read_card()
+    return Bundle.write(folder, manifest, bundle.read_networks(), card)
 
 
 def push(bundle: Bundle, reference: Reference, *, private: bool) -> str:
     """Publishes the bundle's files in one commit, and returns it."""
-    files = bundle.read_files() | {MANIFEST: (bundle.folder / MANIFEST).read_bytes()}
-    api = HfApi()
+    api, manifest = HfApi(), (bundle.folder / MANIFEST).read_bytes()
     with explaining(reference):
+        files = bundle.read_files() | {MANIFEST: manifest}
         api.create_repo(reference.repository, private=private, exist_ok=True)
         return api.create_commit(
             reference.repository,

@@ -1,6 +1,7 @@
 """Finds models by name: on the Hub if the operator says so, in the user's folder, or bundled."""
 
 import os
+import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from mixergan.errors import BundleError, ModelNotFound, OptionError
 from mixergan.settings import Settings
 from mixergan.zoo.bundle import MANIFEST, NAME, Bundle, check_name
+from mixergan.zoo.history import History, intact_bundle
 from mixergan.zoo.info import ModelInfo
 from mixergan.zoo.pins import Pins
 from mixergan.zoo.reference import SCHEME, Reference
@@ -15,6 +17,8 @@ from mixergan.zoo.reference import SCHEME, Reference
 # A wheel has the weights inside the package, and a checkout beside it.
 PACKAGE = Path(__file__).parents[1]
 BUNDLED = PACKAGE / "weights" if (PACKAGE / "weights").is_dir() else PACKAGE.parent / "weights"
+
+REVISION = re.compile(r"[0-9a-f]{12,64}")
 
 
 @lru_cache(256)
@@ -36,6 +40,7 @@ def parse_models(entries: list[str]) -> dict[str, Reference]:
 class Registry:
     def __init__(self, settings: Settings) -> None:
         self.user_folder = settings.home / "models"
+        self._history_folder = settings.home / "history"
         self.pins = Pins(settings.home.resolve() / "hub")
         self.hub_models = parse_models(settings.models)
 
@@ -43,6 +48,9 @@ class Registry:
         manifests = [*self.user_folder.glob(f"*/{MANIFEST}"), *BUNDLED.glob(f"*/{MANIFEST}")]
         names = {manifest.parent.name for manifest in manifests} | self.hub_models.keys()
         return sorted(filter(NAME.fullmatch, names))
+
+    def history(self, name: str) -> History:
+        return History(self._history_folder, name)
 
     def folder(self, name: str) -> Path | None:
         """Where the model is, or None if it is still on the Hub. A name is never a path."""
@@ -55,6 +63,9 @@ class Registry:
         raise ModelNotFound(f"There is no model {name!r}. Known models: {', '.join(self.names())}.")
 
     def bundle(self, name: str) -> Bundle:
+        """Takes NAME, or NAME@REVISION."""
+        if "@" in name:
+            return self._find_revision(*name.split("@", 1))
         if name not in self.hub_models and (folder := self.folder(name)):
             return Bundle.open(folder, name)
         return self._fetch(self.hub_models[name], name)
@@ -69,8 +80,9 @@ class Registry:
         return Bundle.open(Path(model))
 
     def describe(self, name: str) -> ModelInfo:
-        """What is on disk. This never downloads anything."""
-        folder = self.folder(name)
+        """What is on disk. This downloads nothing, unless a revision has to be looked for."""
+        folder = self.bundle(name).folder if "@" in name else self.folder(name)
+        name = name.partition("@")[0]
         source = "bundled" if folder and folder.parent == BUNDLED else "folder"
         info = ModelInfo(name=name, source=str(self.hub_models.get(name, source)))
         try:
@@ -78,11 +90,24 @@ class Registry:
         except BundleError as error:
             return info.model_copy(update={"error": str(error)})
 
+    def _find_revision(self, name: str, start: str) -> Bundle:
+        """Among the model's revision now, those that it has had, and the bundled one."""
+        current, known = self.folder(name) or self.bundle(name).folder, set()
+        for folder in (current, BUNDLED / name, *self.history(name).folders()):
+            with suppress(BundleError):
+                bundle = Bundle.open(folder, name)
+                if REVISION.fullmatch(start) and bundle.revision.startswith(start):
+                    return bundle
+                known.add(bundle.revision[:12])
+        raise ModelNotFound(
+            f"Model {name!r} has no revision {start!r}. Give at least the first 12 digits of one "
+            f"of these: {', '.join(sorted(known))}."
+        )
+
     def _fetch(self, reference: Reference, name: str) -> Bundle:
-        with suppress(BundleError):  # a damaged download is fetched again
-            folder = self.pins.folder(reference)
-            if folder and (bundle := Bundle.open(folder, name)).is_intact():
-                return bundle
+        folder = self.pins.folder(reference)
+        if folder and (bundle := intact_bundle(folder, name)):  # a damaged one is fetched again
+            return bundle
         from mixergan.zoo import hub  # its client is slow to import
 
         return hub.download(reference, self.pins.cache, name)

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -17,6 +18,7 @@ from ...keys import named_owners
 from ..info import Order
 from ..limits import JobLimits
 from ..store import JobStore
+from ..store.models import files_to_run
 from ..store.records import Receipt, lock_job, lock_models, not_found
 from ..store.tables import items, jobs, packs, receipts
 from ..webhooks import check_address
@@ -39,7 +41,7 @@ def submit(
             if job := store.records.job_of(receipt := make_receipt(scope, key, digest)):
                 return job
     job = uuid.uuid4().hex
-    new = {"id": job, "owner": owner, "model": order.model, "revision": bundle.revision}
+    new = {"id": job, "owner": owner, "model": bundle.name, "revision": bundle.revision}
     new_job = jobs.insert().values(
         **new, options=order.options, webhook=order.webhook, open=True, created=time.time()
     )
@@ -51,7 +53,7 @@ def submit(
         connection.execute(new_job)
         accept(store, connection, job, new_packs, receipt, stays_open=order.open)
         lock_models(connection)
-        store.models.keep(bundle.revision, bundle.read_files)
+        store.models.keep(bundle.revision, partial(files_to_run, bundle))
     return store.records.job_of(receipt) or job
 
 
