@@ -87,6 +87,9 @@ class Form:
     def _unreadable(self, error: FormParserError) -> OptionError:
         return OptionError(f"The form cannot be read: {str(error).rstrip('.')}. {self._remedy}")
 
+    def _misplaced(self, kind: str, field: str) -> OptionError:
+        return OptionError(f"The form has {kind} in the field {field!r}. {self._remedy}")
+
     def _on_header(self, data: bytes, start: int, end: int) -> None:
         self._header += data[start:end]
 
@@ -98,15 +101,14 @@ class Form:
     def _on_headers_finished(self) -> None:
         self._field, file_name = parse_disposition(self._disposition)
         self._disposition = b""
-        if (self._field in self._file_fields) != (file_name is not None):
-            kind = "text" if file_name is None else "a file"
-            raise OptionError(f"The form has {kind} in the field {self._field!r}. {self._remedy}")
-        if file_name is None:
+        if self._field in self._file_fields:  # generated clients may send a file with no name
+            self._check_file_count(len(self.files) + 1)
+            self.files.append(FormFile(self._buffer, self._field, file_name or ""))
+        elif file_name is None:
             self._texts[self._field] = b""
             self._count_text(len(self._field) + 1)
         else:
-            self._check_file_count(len(self.files) + 1)
-            self.files.append(FormFile(self._buffer, self._field, file_name))
+            raise self._misplaced("a file", self._field)
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
         piece = memoryview(data)[start:end]
@@ -126,6 +128,10 @@ class Form:
         self.fields = {name: text.decode(errors="replace") for name, text in self._texts.items()}
         # For a file input that was left empty, browsers send a file with no name and no content.
         self.files = [file for file in self.files if file.name or file.size]
+        for file in self.files:  # curl sends a file's path as text, if the @ is left out
+            if not file.name and file.read(256).decode(errors="replace").isprintable():
+                raise self._misplaced("text", file.field)
+            file.seek(0)
         self._is_complete = True
 
 

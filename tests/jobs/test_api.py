@@ -128,6 +128,11 @@ def test_a_forms_encoded_file_name_is_read(client):
     assert list(results(client, job)) == ["馬.jpg", "é.jpg"]
 
 
+def test_a_file_needs_no_name_but_a_path_is_not_a_file(client):
+    assert finish(client, submit(client, [(None, JPEG), (None, PNG), (None, b"")]))["total"] == 2
+    assert_problem(post(client, [(None, "photos/été.jpg")]), 422, "text in the field 'files'")
+
+
 def test_a_zips_members_go_into_the_zips_folder(client):
     archive = zipped({"day/1.jpg": JPEG, "C:/2.jpg": JPEG})
     finish(client, job := submit(client, {"2023/trip.zip": archive, "2024/trip.zip": archive}))
