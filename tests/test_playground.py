@@ -142,6 +142,6 @@ def test_a_page_of_another_server_cannot_submit_work(browser, server, home):
 def test_the_api_page_uploads_a_picture_through_a_proxy_with_a_prefix(browser, server, tmp_path):
     with behind_nginx(server, tmp_path) as url, visiting(browser, url, "/docs/") as page:
         page.get_by_text("/translate/{model}").click()
-        page.locator("input[type=file]").set_input_files(HORSE)
+        page.locator("input[type=file]").first.set_input_files(HORSE)
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table img")).to_have_js_property("naturalWidth", 1024)

@@ -25,10 +25,10 @@ def on_the_odd_picture(statement):
     return f"""
 import os, threading
 from mixergan.translator import Translator
-def run(translator, source, *others, run=Translator.run):
-    if source.shape == (13, 13):
+def run(translator, task, run=Translator.run):
+    if task.source.shape == (13, 13):
         {statement}
-    return run(translator, source, *others)
+    return run(translator, task)
 Translator.run = run
 """
 

@@ -45,7 +45,9 @@ def test_jobs_of_format_1_open_whole_and_finish(answers, either_database, home, 
     with serving(**KEYS) as client:
         client.headers["authorization"] = "Bearer ours"
         for old in (answers[name] for name in ("completed", "cancelled", "open")):
-            assert client.get(old["job"]).json().items() >= old["info"].items()
+            info = client.get(old["job"]).json()
+            assert info.pop("options").items() >= old["info"].pop("options").items()
+            assert info.items() >= old["info"].items()
             assert digests(results(client, old["job"], partial=True)) == old["results"] != {}
 
         old = answers["half done"]
