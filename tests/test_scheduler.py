@@ -4,6 +4,7 @@ from concurrent.futures import wait
 from contextlib import closing
 from functools import partial
 
+from mixergan.runtime.lanes import Lanes
 from mixergan.runtime.scheduler import Scheduler, in_order
 from tests.support import wait_until
 
@@ -108,3 +109,15 @@ def test_a_failure_does_not_keep_what_the_work_had_in_hand():
     with closing(scheduler := Scheduler(1, 10)):
         error = scheduler.submit(fail, 1).exception()
     assert isinstance(error.__cause__, OSError) and references[0]() is None
+
+
+def test_large_pictures_take_the_memory_of_models_that_are_not_in_use(monkeypatch):
+    monkeypatch.setattr("mixergan.runtime.lanes.COLD_SECONDS", 0)
+    unused, busy = Lanes(object, 1), Lanes(object, 1)
+    with unused.take() as first:
+        pass
+    with busy.take(), closing(scheduler := Scheduler(1, 2**31)):
+        counts = [scheduler.submit(lambda: unused.count, size).result() for size in (2**20, 2**30)]
+    assert counts == [1, 0] and busy.count == 1
+    with unused.take() as second:
+        assert second is not first

@@ -12,9 +12,9 @@ MODEL_BYTES_A_PIXEL, MOST_MODEL_BYTES = 75, 150e6
 
 # Bytes a pixel that a writer takes for the frame in hand, and for every frame, at worst: for noise.
 WRITER_BYTES = {
-    "gif": (24, 2.5),
-    "webp": (20, 5),
-    "tiff": (8, 5),
+    "gif": (26, 2.5),
+    "webp": (22, 5),
+    "tiff": (10, 5),
     "bmp": (5, 5),
     "heif": (12, 4),
     "avif": (40, 8),

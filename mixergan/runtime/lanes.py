@@ -49,6 +49,17 @@ class Lanes(Generic[Lane]):
                     self._idle.append((lane, time.monotonic()))
                 self._changed.notify_all()
 
+    @classmethod
+    def drop_cold(cls) -> bool:
+        """Frees the lanes that have gone unused, of every model. Says whether there were any."""
+        dropped, since = False, time.monotonic() - COLD_SECONDS
+        with cls._changed:
+            for lanes in cls._all:
+                while lanes._idle and lanes._idle[0][1] <= since:
+                    del lanes._idle[0]
+                    lanes.count, dropped = lanes.count - 1, True
+        return dropped
+
     def _may_widen(self) -> bool:
         if self._pressure < PATIENCE or self.count >= self._most:
             return False

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from mixergan.runtime import count_gpus
 from mixergan.runtime.batching import SIZES
+from mixergan.runtime.lanes import Lanes
 from mixergan.settings import Settings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 LONGEST_YIELD = 0.1  # seconds: however busy the foreground is, the background moves this often
-LARGE_TASK = 2**28  # bytes
+LARGE_TASK, CROWDED = 256 * 2**20, 768 * 2**20  # bytes, of one picture and of all that are running
 
 
 def in_order(
@@ -155,8 +156,9 @@ class Scheduler:
                     return
                 if self._next_queue():
                     self._changed.notify()
+                is_crowded = sum(running.memory for running in self._running) > CROWDED
             assert task
-            if task.memory > LARGE_TASK:
+            if (is_crowded and Lanes.drop_cold()) or task.memory > LARGE_TASK:
                 return_freed_memory()
             try:
                 task.outcome.set_result(task.work())

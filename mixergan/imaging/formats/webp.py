@@ -24,7 +24,7 @@ def read_header(data: bytes) -> Source:
         return iter([Samples(decode_still(data, has_alpha))])
 
     if count > 1:  # each frame is decoded whole, and then drawn on a canvas
-        memory = vips.decoding_bytes((count * image.height, image.width), 4) + 12 * area
+        memory = vips.decoding_bytes((count * image.height, image.width), 4) + 24 * area
     else:  # OpenCV copies its result, and opacity is unpacked whole beside it
         memory = area * (10 if has_alpha else 7)
     return Source(
