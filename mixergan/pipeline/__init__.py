@@ -7,10 +7,10 @@ import numpy as np
 
 from mixergan.imaging import Photo, Pixels
 from mixergan.pipeline import detail
-from mixergan.pipeline.blend import blend, snap, stretch
+from mixergan.pipeline.blend import lay_over, snap, stretch
 from mixergan.pipeline.boxes import Box
 from mixergan.pipeline.carry import Pyramid
-from mixergan.pipeline.find import find
+from mixergan.pipeline.find import find_mask
 from mixergan.pipeline.fit import Fit
 from mixergan.pipeline.network import Network
 from mixergan.pipeline.paint import groups, painter_input
@@ -49,7 +49,7 @@ class Pipeline:
             return [Subject(box, opacity=given)]
         with watch.timing("find"):
             pixels = photo.part(box.slices).flattened()
-            mask = find(self.networks["finder"], pixels) if given is None else given
+            mask = find_mask(self.networks["finder"], pixels) if given is None else given
             if mask is None:
                 return []
             return [
@@ -87,7 +87,7 @@ class Pipeline:
             with watch.timing("carry"):
                 pyramid.carry_up(painted, 1, onto=(full := part.pixels.copy()))
         with watch.timing("blend"):
-            blend(full, subject.opacity, strength, onto=part.pixels)
+            lay_over(full, subject.opacity, strength, onto=part.pixels)
         return batch_size
 
 

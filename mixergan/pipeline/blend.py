@@ -32,7 +32,7 @@ def snap(mask: Pixels, photo: Pixels) -> Pixels:
     return cv2.addWeighted(fitted, gain, fitted, 0, -gain * CLEAR, dtype=cv2.CV_8U)
 
 
-def blend(paint: Pixels, opacity: Pixels, strength: float, *, onto: Pixels) -> None:
+def lay_over(paint: Pixels, opacity: Pixels, strength: float, *, onto: Pixels) -> None:
     """In place. Where the opacity is 0 the photo keeps its exact values."""
     opacity = stretch(opacity, onto)
 

@@ -21,9 +21,21 @@ MOST_ENLARGED = 3
 LEAST_ZOOM = 1.25  # a second look that is no closer than this would see the same
 LEAST_AREA = 0.002  # of the view in which it is judged: anything less is a speck
 
-# Logits of the outline and of the evidence that earn a closer look, and that make a subject.
-CANDIDATE = -1.0, -2.5
-SUBJECT = 0.0, 0.0
+
+class Bar(NamedTuple):
+    """The logits that a thing has to reach."""
+
+    edge: float  # of the outline, at each of its pixels
+    outline: float  # on average
+    evidence: float  # on average
+
+
+# A photo is edited only if one thing in it is plainly the subject, from afar and from close up.
+# Less is asked of the rest, which are then most likely its parts or its companions.
+CANDIDATE = Bar(-1, -1, -2.5)  # earns a closer look
+NOTICED = Bar(0, 0, 0)
+PLAIN = Bar(0, 3, 1)
+COMPANION = Bar(0, 1.5, 0)
 
 
 class View(NamedTuple):
@@ -33,12 +45,13 @@ class View(NamedTuple):
     outline: NDArray[np.float32]
     evidence: NDArray[np.float32]
 
-    def things(self, least: tuple[float, float], least_area: float = 0) -> tuple[Pixels, list[Box]]:
-        """A mask of the things that reach both logits, and their boxes in the photo."""
-        numbers, found = patches(cv2.compare(self.outline, least[0], cv2.CMP_GT))
+    def things(self, bar: Bar, least_area: float = LEAST_AREA) -> tuple[Pixels, list[Box]]:
+        """A mask of the things that clear the bar, and their boxes in the photo."""
+        numbers, found = patches(cv2.compare(self.outline, bar.edge, cv2.CMP_GT))
         areas = np.array([0, *(area for _, area in found)])
-        evidence = np.bincount(numbers.ravel(), self.evidence.ravel(), len(areas))
-        kept = (evidence > least[1] * areas) & (areas > least_area * numbers.size)
+        kept = areas > least_area * numbers.size
+        for plane, least in ((self.outline, bar.outline), (self.evidence, bar.evidence)):
+            kept &= np.bincount(numbers.ravel(), plane.ravel(), len(areas)) > least * areas
         boxes = [box for (box, _), keep in zip(found, kept[1:], strict=True) if keep]
         mask = np.where(kept, 255, 0).astype(np.uint8)[numbers]
         return mask, [box.placed(mask.shape, self.window) for box in boxes]
@@ -68,38 +81,38 @@ def closer_window(candidate: Box, bounds: Box, working: Shape) -> Box:
     return candidate.with_margin(MARGIN, math.prod(working) / MOST_ENLARGED**2, bounds)
 
 
-def find(finder: Network, pixels: Pixels) -> Pixels | None:
+def look_closer(finder: Network, pixels: Pixels, window: Box, first: list[View]) -> View:
+    for view in first:
+        if view.window & window == window and view.window.area < LEAST_ZOOM**2 * window.area:
+            return view
+    view, wider = look(finder, pixels, window), window
+    for box in view.things(COMPANION)[1]:  # the first look may have seen only a part of it
+        wider |= box.with_margin(MARGIN / 2, 0, Box.whole(pixels.shape))
+    return look(finder, pixels, wider) if wider.area > 1.12 * window.area else view
+
+
+def find_mask(finder: Network, pixels: Pixels) -> Pixels | None:
     """A mask that spans the photo, at a size of its own. None if there is no subject."""
     bounds = Box.whole(pixels.shape)
     first = [look(finder, pixels, window) for window in first_windows(bounds)]
-    candidates = [box for view in first for box in view.things(CANDIDATE)[1]]
+    if not (noticed := [box for view in first for box in view.things(NOTICED, 0)[1]]):
+        return None
+
+    candidates = [box for view in first for box in view.things(CANDIDATE, 0)[1]]
     windows = gather([closer_window(box, bounds, finder.shapes[0]) for box in candidates])[0]
+    views = [look_closer(finder, pixels, window, first) for window in windows]
+    plain = [box for view in views for box in view.things(PLAIN)[1]]
+    if not any((near & far).area for near in plain for far in noticed):
+        return None
 
-    views: list[View] = []
-    for window in windows:
-        around = next((view for view in first if view.window & window == window), None)
-        if around and around.window.area < LEAST_ZOOM**2 * window.area:
-            views.append(around)
-            continue
-        view = look(finder, pixels, window)
-        # The first look may have seen only a part of it.
-        wider = window
-        for box in view.things(SUBJECT, LEAST_AREA)[1]:
-            wider |= box.with_margin(MARGIN / 2, 0, bounds)
-        views.append(look(finder, pixels, wider) if wider.area > 1.12 * window.area else view)
-
-    mask = None
+    mask = np.zeros(at_most(bounds.shape, MASK_PIXELS), np.uint8)
     for view in views:
-        kept, boxes = view.things(SUBJECT, LEAST_AREA)
-        if boxes:
-            mask = np.zeros(at_most(bounds.shape, MASK_PIXELS), np.uint8) if mask is None else mask
-            draw(view, kept, mask[view.window.placed(bounds.shape, Box.whole(mask.shape)).slices])
+        draw(view, onto=mask[view.window.placed(bounds.shape, Box.whole(mask.shape)).slices])
     return mask
 
 
-def draw(view: View, kept: Pixels, onto: Pixels) -> None:
+def draw(view: View, *, onto: Pixels) -> None:
     """Enlarging the logits, and not the mask, gives an outline with no steps in it."""
-    logits = np.where(cv2.dilate(kept, None), view.outline, np.minimum(view.outline, 0) - 2)
-    logits[(kept == 0) & (view.outline > 0)] = -2
-    enlarged = cv2.resize(logits, onto.shape[::-1], interpolation=cv2.INTER_LINEAR)
-    onto |= cv2.compare(enlarged, SUBJECT[0], cv2.CMP_GT)
+    rejected = (view.things(COMPANION)[0] == 0) & (view.outline > 0)
+    logits = np.where(rejected, np.float32(-2), view.outline)
+    onto |= cv2.compare(cv2.resize(logits, onto.shape[::-1]), 0, cv2.CMP_GT)
