@@ -125,6 +125,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             # A subject's painter.
             "shading": 0.4,
             "marks": 1,
+            "contrast": 4,
             # A whole picture's painter.
             "invention": 0.15,
             "palette": 2,

@@ -13,7 +13,7 @@ from mixergan.training.data.augment import light, recolour, sharpen, windows
 from mixergan.training.data.crops import Subjects
 from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.adversarial import AdversarialObjective
-from mixergan.training.objectives.losses import lost_marks, lost_shading
+from mixergan.training.objectives.losses import lost_marks, lost_shading, unusual_contrast
 from mixergan.training.recipe import Recipe
 
 
@@ -60,6 +60,7 @@ class SubjectObjective(AdversarialObjective):
         return judged | {
             "shading": self.ramp(step) * lost_shading(photo, fake, mask),
             "marks": self.ramp(step) * lost_marks(photo, fake, mask),
+            "contrast": unusual_contrast(fake, mask, target[:, :3], real_mask),
             "range": (paint.abs() - 1).relu().mean(),
         }
 
