@@ -4,6 +4,7 @@ import math
 from itertools import product
 
 import cv2
+import numpy as np
 
 from mixergan.imaging import Pixels, resize
 from mixergan.pipeline.boxes import Box
@@ -14,10 +15,16 @@ MOST_ENLARGED = 4  # in one pass of the network
 LEAST_ENLARGED = 1.25  # below this a pass has nothing to add
 MOST_PIXELS = 24e6  # in a pass. A larger photo's lens resolves no more than this anyway
 TILE, OVERLAP = 288, 16  # tiles of one shape let both engines plan once, and skip the scenery
+NOTCH = np.array([-1, 4, 10, 4, -1]) / 16
 
 
 def brightness(pixels: Pixels) -> Pixels:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def without_chequer(pixels: Pixels) -> Pixels:
+    """Removes what alternates from pixel to pixel: faint in the paint, but plain once enlarged."""
+    return cv2.sepFilter2D(pixels, -1, NOTCH, NOTCH)
 
 
 def is_worth_a_pass(paint: Pixels, photo: Pixels) -> bool:
@@ -26,7 +33,8 @@ def is_worth_a_pass(paint: Pixels, photo: Pixels) -> bool:
 
 def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask: Pixels) -> Pixels:
     """`small` is the photo as the painter saw it. Only where `mask` is set is the result of use."""
-    full, coarse = (photo.shape[0], photo.shape[1]), brightness(small)
+    full, coarse = (photo.shape[0], photo.shape[1]), without_chequer(brightness(small))
+    paint = without_chequer(paint)
     while is_worth_a_pass(paint, photo):
         scale = math.sqrt(photo.size / paint.size)
         step = scale if scale <= MOST_ENLARGED * LEAST_ENLARGED else MOST_ENLARGED

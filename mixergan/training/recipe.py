@@ -136,6 +136,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             # The detail network.
             "restoration": 8,
             "faithfulness": 8,
+            "weave": 10,
         },
     },
     "paper": {

@@ -9,7 +9,7 @@ from torch import nn
 
 from mixergan.imaging import Pixels, resize
 from mixergan.pipeline.boxes import Box
-from mixergan.pipeline.detail import MOST_ENLARGED, brightness
+from mixergan.pipeline.detail import MOST_ENLARGED, brightness, without_chequer
 from mixergan.pipeline.paint import frame, painter_input
 from mixergan.training.backbones import to_pixels, to_tensor
 from mixergan.training.data.batches import mirrored
@@ -72,7 +72,8 @@ class Patches:
         scale = size / np.sqrt(source.mask.size)
         height, width = (16 * max(1, round(side * scale / 16)) for side in source.mask.shape)
         shown = painter_input(resize(source.pixels, (height, width)), source.mask)
-        return brightness(to_pixels(painter(to_tensor([shown])))[0]), brightness(shown[..., :3])
+        paint = to_pixels(painter(to_tensor([shown])))[0]
+        return without_chequer(brightness(paint)), without_chequer(brightness(shown[..., :3]))
 
     def painted(self, random: np.random.Generator) -> Pixels:
         """What the network will be given when it serves."""
@@ -102,7 +103,8 @@ class Patches:
 
         def coarse(plane: np.ndarray, blur: float = 0.1, noise: float = 0) -> np.ndarray:
             shrunk = cv2.GaussianBlur(resize(plane, small), (3, 3), blur)
-            return resize(shrunk + random.normal(0, noise, small).astype(np.float32), (side, side))
+            shrunk += random.normal(0, noise, small)
+            return resize(without_chequer(shrunk), (side, side))
 
         grain = old_coat - coarse(old_coat)
         is_fur = np.exp(-cv2.GaussianBlur(grain**2, (0, 0), 2.5) / (2 * GRAIN**2))

@@ -47,12 +47,18 @@ class DetailObjective(Objective):
         mask, results = (both[:, 3:] + 1) / 2, self.generator(both[:, :3])
         restored, refined = results.chunk(2)
 
+        # Its stride would let it weave a pattern that is fixed to the pixel grid and passes for fur.
+        down, across = 1 + step % 3, 1 + step // 3 % 3
+        moved = self.generator(painted[:, :3].roll((down, across), (2, 3)))
+        weave = (moved - refined.roll((down, across), (2, 3)))[..., 8:-8, 8:-8]
+
         fakes, reals = (self.features(grey) for grey in (results, real))
         judged = contest(self.discriminators, (fakes, mask), (reals, mask[: len(real)]))
         return judged | {
             # Until it can restore an edge, a discriminator has nothing useful to tell it.
             "adversarial": 0.4 * min(1.0, step / 500) * judged["adversarial"],
             "restoration": (restored - answer).abs().mean(),
+            "weave": weave.abs().mean(),
             "faithfulness": F.avg_pool2d(refined - painted[:, :1], 8, 2).abs().mean(),
         }
 
