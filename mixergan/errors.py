@@ -92,6 +92,15 @@ class TrainingError(MixerGANError):
     """Training, export, import or scoring cannot go on."""
 
 
+def check_format_version(what: str, version: int, newest: int, error: type[MixerGANError]) -> None:
+    """Refuses what a later release has stored."""
+    if version > newest:
+        raise error(
+            f"{what} has format version {version}, and this release reads up to {newest}. "
+            "Upgrade MixerGAN."
+        )
+
+
 class Report(Protocol):
     def errors(self) -> Sequence[Any]: ...
 

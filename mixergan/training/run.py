@@ -12,7 +12,7 @@ import torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
-from mixergan.errors import TrainingError, explain
+from mixergan.errors import TrainingError, check_format_version, explain
 from mixergan.files import write_atomically
 from mixergan.imaging import Pixels
 from mixergan.training.data.domain import Domain
@@ -112,9 +112,9 @@ class Run:
     def description(self) -> Description:
         try:
             fields = json.loads(self._description.read_bytes())
-            if fields["format_version"] > FORMAT_VERSION:
-                raise TrainingError(f"{self.folder} is from a newer release. Upgrade MixerGAN.")
-            if fields["format_version"] == 1:  # the weights were not recorded, nor could they vary
+            version = fields["format_version"]
+            check_format_version(f"The run {self.folder}", version, FORMAT_VERSION, TrainingError)
+            if version == 1:  # the weights were not recorded, nor could they vary
                 fields["recipe"]["loss_weights"] = RECIPES[fields["recipe"]["name"]]["loss_weights"]
             return Description.model_validate(fields)
         except ValidationError as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from mixergan.errors import BundleError, OptionError, explain
+from mixergan.errors import BundleError, OptionError, check_format_version, explain
 from mixergan.files import write_atomically
 from mixergan.zoo.card import new_card
 from mixergan.zoo.manifest import FORMAT_VERSION, Manifest, Stage
@@ -24,10 +24,20 @@ NETWORK_FILES: dict[Stage, str] = {
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
-def read_card(folder: Path, name: str) -> str:
+def card_bytes(folder: Path, name: str) -> bytes:
     """The card in the folder, or a blank one."""
     card = folder / CARD
-    return card.read_text("utf-8") if card.exists() else new_card(name)
+    return card.read_bytes() if card.exists() else new_card(name).encode()
+
+
+def read_card(folder: Path, name: str) -> str:
+    """For changing or publishing it, where a wrong guess at its encoding would garble it."""
+    try:
+        return card_bytes(folder, name).decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise BundleError(
+            f"The model card {folder / CARD} is not UTF-8. Save it as that."
+        ) from None
 
 
 def check_name(name: str) -> str:
@@ -50,11 +60,8 @@ class Bundle:
         name = name or folder.resolve().name
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
-            if fields["format_version"] > FORMAT_VERSION:
-                raise BundleError(
-                    f"Model {name!r} has format version {fields['format_version']}, and this "
-                    f"release reads up to {FORMAT_VERSION}. Upgrade MixerGAN."
-                )
+            version = fields["format_version"]
+            check_format_version(f"Model {name!r}", version, FORMAT_VERSION, BundleError)
             return cls(name, folder, Manifest.model_validate(fields))
         except OSError as error:
             cause = str(error.strerror)
@@ -97,7 +104,7 @@ class Bundle:
         """A verified copy of the bundle, by file name. The manifest comes last."""
         manifest = f"{self.manifest.model_dump_json(indent=2)}\n".encode()
         networks = {NETWORK_FILES[stage]: graph for stage, graph in self.read_networks().items()}
-        return {CARD: self.read_card().encode(), **networks, MANIFEST: manifest}
+        return {CARD: card_bytes(self.folder, self.name), **networks, MANIFEST: manifest}
 
     def read_networks(self) -> dict[Stage, bytes]:
         return {stage: self.read_network(stage) for stage in self.manifest.networks}

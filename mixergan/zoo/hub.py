@@ -46,8 +46,6 @@ def explaining(reference: Reference) -> Iterator[None]:
         cause = f"the transfer was cut off ({one_line(error)}). Try again"
     except RuntimeError as error:  # Xet, which moves the large files, raises no class of its own
         cause = f"the transfer failed ({one_line(error)}). Try again, or set HF_HUB_DISABLE_XET=1"
-    except UnicodeDecodeError:
-        cause = f"the model's {CARD} is not UTF-8 text. Save it as that"
     except ValueError as error:  # such as a bad repository name, or bad YAML at the top of the card
         cause = one_line(error)
     else:
@@ -101,16 +99,14 @@ def pull(reference: Reference, cache: Path, folder: Path) -> Bundle:
     bundle = download(reference, cache, folder.name)
     pinned = Reference(reference.repository, bundle.folder.name)
     manifest = bundle.manifest.model_copy(update={"source": str(pinned)})
-    with explaining(reference):
-        card = bundle.read_card()
-    return Bundle.write(folder, manifest, bundle.read_networks(), card)
+    return Bundle.write(folder, manifest, bundle.read_networks(), bundle.read_card())
 
 
 def push(bundle: Bundle, reference: Reference, *, private: bool) -> str:
     """Publishes the bundle's files in one commit, and returns it."""
     api, manifest = HfApi(), (bundle.folder / MANIFEST).read_bytes()
     with explaining(reference):
-        files = bundle.read_files() | {MANIFEST: manifest}
+        files = bundle.read_files() | {CARD: bundle.read_card().encode(), MANIFEST: manifest}
         api.create_repo(reference.repository, private=private, exist_ok=True)
         return api.create_commit(
             reference.repository,

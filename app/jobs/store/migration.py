@@ -6,7 +6,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 from dbos import DBOS
 
-from mixergan.errors import DataLost, StorageError
+from mixergan.errors import DataLost, StorageError, check_format_version
 
 from ..faults import storage_errors
 from .database import Database
@@ -44,11 +44,7 @@ def lock_and_read_version(connection: sa.Connection) -> int | None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK)))
     versions.create(connection, checkfirst=True)
     version = connection.scalar(sa.select(versions.c.version))
-    if version and version > FORMAT_VERSION:
-        raise StorageError(
-            f"The jobs are stored in format {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade MixerGAN."
-        )
+    check_format_version("The jobs' database", version or 0, FORMAT_VERSION, StorageError)
     return version
 
 
