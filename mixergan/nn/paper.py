@@ -30,7 +30,12 @@ class PaperGenerator(nn.Module):
         self, *, image_size: int = 256, width: int = 256, depth: int = 9, patch_size: int = 8
     ) -> None:
         super().__init__()
-        self.grid = image_size // 4 // patch_size
+        if patch_size < 1 or image_size < 1 or image_size % (4 * patch_size):
+            raise ValueError(
+                f"image_size has to be a multiple of 4 times patch_size, and {image_size} is not "
+                f"one of {4 * patch_size}."
+            )
+        self.image_size, self.grid = image_size, image_size // 4 // patch_size
         self.encoder = nn.Sequential(*encoder((width // 4, width // 2, width)))
         self.to_tokens = nn.Conv2d(width, width, patch_size, stride=patch_size)
         self.blocks = nn.Sequential(*(MixerBlock(width, self.grid**2) for _ in range(depth)))
@@ -38,5 +43,11 @@ class PaperGenerator(nn.Module):
         self.decoder = nn.Sequential(*decoder((width, width // 2, width // 4)))
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.shape[1:] != (3, side := self.image_size, side):
+            raise ValueError(
+                f"This generator takes [batch, 3, {side}, {side}], and was given {list(x.shape)}. "
+                "Its token-mixing layers have a weight for each pair of patches, so the size is "
+                "fixed: resize the pictures, or build it with another image_size."
+            )
         tokens = self.blocks(self.to_tokens(self.encoder(x)).flatten(2))
         return self.decoder(self.from_tokens(tokens.unflatten(2, (self.grid, self.grid))))

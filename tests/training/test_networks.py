@@ -28,6 +28,16 @@ def test_the_papers_generator_is_configurable():
     assert generator(x).shape == x.shape and len(generator.blocks) == 2
 
 
+def test_the_papers_generator_names_the_size_that_it_takes():
+    generator = PaperGenerator(image_size=64, width=8, depth=1)
+    # The second has the right number of tokens, so nothing else would stop it.
+    for shape in ([1, 3, 96, 96], [1, 3, 32, 128], [3, 64, 64]):
+        with pytest.raises(ValueError, match=rf"takes \[batch, 3, 64, 64\].*{str(shape)[1:-1]}"):
+            generator(torch.zeros(shape))
+    with pytest.raises(ValueError, match="100 is not one of 32"):
+        PaperGenerator(image_size=100)
+
+
 def test_the_lite_generator_is_within_its_budget():
     with FlopCounterMode(display=False) as counter:
         LiteGenerator()(torch.zeros(1, 3, 256, 256))
