@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from mixergan.errors import OptionError
 from mixergan.training.recipe import RECIPES, Recipe, make_recipe
 from mixergan.zoo.manifest import STAGES
 
@@ -88,8 +89,19 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--checkpoint", choices=["best", "last"], default="best")
 
     parser = add_command(commands, "import", import_)
-    parser.add_argument("checkpoint", type=Path, metavar="CHECKPOINT.pth")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a checkpoint, or a .onnx file")
     add_destination(parser)
+    parser.add_argument("--image-size", type=int, help="the size it was trained at; default: 256")
+    parser.add_argument(
+        "--picture-statistics",
+        action="store_true",
+        help="make batch norms use each picture's statistics, as pix2pix's test.py does",
+    )
+    for name, about in (
+        ("--input-range", "the numbers that an ONNX file takes, such as -1 1, 0 1 or 0 255"),
+        ("--output-range", "the numbers that it gives; default: the same"),
+    ):
+        parser.add_argument(name, type=float, nargs=2, metavar=("BLACK", "WHITE"), help=about)
 
     parser = add_command(commands, "evaluate", evaluate)
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -168,10 +180,27 @@ def export(args: Namespace) -> None:
 
 
 def import_(args: Namespace) -> None:
-    """Turn a pytorch-CycleGAN-and-pix2pix generator into a model in your zoo."""
-    from mixergan.training.export.importer import import_checkpoint
+    """Turn a CycleGAN, pix2pix or CUT generator, or an ONNX file, into a model in your zoo."""
+    from mixergan.training.export.importer import import_checkpoint, import_onnx
 
-    print(import_checkpoint(args.checkpoint, destination(args)).folder)
+    file, size, statistics = args.file, args.image_size, args.picture_statistics
+    if file.suffix.lower() != ".onnx":
+        if args.input_range or args.output_range:
+            raise OptionError("Ranges are for .onnx files. A checkpoint's is always -1 to 1.")
+        bundle = import_checkpoint(
+            file, destination(args), image_size=size, picture_statistics=statistics
+        )
+    elif statistics:
+        raise OptionError("--picture-statistics is for checkpoints. An ONNX file runs as it is.")
+    elif not args.input_range:
+        raise OptionError(
+            "An ONNX file does not say which numbers stand for black and white. "
+            "Give them, as in --input-range -1 1, 0 1 or 0 255."
+        )
+    else:
+        ranges = args.input_range, args.output_range
+        bundle = import_onnx(file, destination(args), *ranges, image_size=size)
+    print(bundle.folder)
 
 
 def evaluate(args: Namespace) -> None:

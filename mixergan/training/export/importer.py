@@ -1,88 +1,97 @@
-"""Reads generator checkpoints of pytorch-CycleGAN-and-pix2pix and of GAN Compression."""
+"""Turns another project's generator into a bundle: from its checkpoint, or from an ONNX file."""
 
-import re
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from torch import nn
 
-from mixergan.errors import TrainingError
-from mixergan.nn import build_generator
+from mixergan.errors import OptionError, TrainingError
+from mixergan.nn import IMPORTED_GRAPH
 from mixergan.training.export.bundles import Trained, export
-from mixergan.training.export.checkpoints import State, read_checkpoint
+from mixergan.training.export.checkpoints import read_checkpoint
+from mixergan.training.export.layouts import load_generator
+from mixergan.training.export.onnx_import import ForeignGraph, Range
 from mixergan.training.recipe import working_shapes
-from mixergan.zoo.bundle import Bundle
-from mixergan.zoo.manifest import Architecture
+from mixergan.zoo.bundle import Bundle, read_card
+from mixergan.zoo.card import with_section
+from mixergan.zoo.manifest import Architecture, Manifest
 
-STALE = ("running_mean", "running_var", "num_batches_tracked")  # instance norms never use them
-FIRST_BLOCK = 10  # its index in the generator's sequence of layers
-
-
-def tidy(state: State) -> State:
-    """The same weights under the keys of a generator without DataParallel or dropout."""
-    tidied = {}
-    for key, value in state.items():
-        if not key.endswith(STALE):
-            key = re.sub(r"^(module\.)+", "", key)
-            tidied[key] = value
-    if not any(".conv_block.5." in key for key in tidied):  # dropout pushes it one place on
-        tidied = {k.replace(".conv_block.6.", ".conv_block.5."): v for k, v in tidied.items()}
-    return tidied
+USUAL_SIZE, LARGEST_SIZE = 256, 2048
+RECIPE = {"name": "import"}
 
 
-def infer_architecture(state: State) -> Architecture:
-    """Raises ValueError with the reason, if these are not the weights of such a generator."""
-    depth = len({key.split(".")[1] for key in state if ".conv_block." in key})
-    if any(key.startswith("model.model.") for key in state):
-        raise ValueError("it is a U-Net generator, and only ResNet generators can be imported")
-    if not depth and "model.0.weight" in state:
-        raise ValueError("it looks like a discriminator; the generator is in a *_net_G*.pth file")
-    if not depth:
-        raise ValueError("it has no residual blocks under the key 'model'")
-    if "model.2.weight" in state:
-        raise ValueError(
-            "it uses batch normalisation, and only instance normalisation is supported"
-        )
-
-    def size(layer: str, axis: int) -> int:
-        if (weight := state.get(f"model.{layer}.weight")) is None or weight.ndim != 4:
-            raise ValueError(f"it has no convolution at model.{layer}")
-        return weight.shape[axis]
-
-    end = FIRST_BLOCK + depth
-    stages = [size("1", 0), size("4", 0), size("7", 0), size(f"{end}", 1), size(f"{end + 3}", 1)]
-    if (channels := (size("1", 1), size(f"{end + 7}", 0))) != (3, 3):
-        raise ValueError("it maps {} channels to {}, not RGB to RGB".format(*channels))
-    separable = f"model.{FIRST_BLOCK}.conv_block.1.conv.0.weight" in state
-    first = "conv_block.1.conv.2" if separable else "conv_block.1"
-    inner = [size(f"{block}.{first}", 0) for block in range(FIRST_BLOCK, end)]
-    options = {
-        "depth": depth,
-        "separable": separable,
-        "stage_widths": stages,
-        "inner_widths": inner,
-    }
-    return Architecture(name="resnet", options=options)
-
-
-def load_checkpoint(path: Path) -> tuple[nn.Module, Architecture]:
-    state = tidy(read_checkpoint(path))
+@contextmanager
+def refusing(path: Path) -> Iterator[None]:
+    """The modules that read the file give their reasons as ValueError."""
     try:
-        architecture = infer_architecture(state)
-        generator = build_generator(architecture)
-        wanted = generator.state_dict()
-        for key in sorted(wanted.keys() | state.keys()):
-            if key not in wanted or key not in state:
-                raise ValueError(f"{key} is {'missing' if key in wanted else 'not expected'}")
-            if wanted[key].shape != state[key].shape:
-                raise ValueError(f"{key} has the unexpected shape {list(state[key].shape)}")
+        yield
+    except OSError as error:
+        raise TrainingError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as reason:
-        raise TrainingError(f"Cannot import {path}: {reason}.") from None
-    generator.load_state_dict(state)
-    return generator, architecture
+        raise TrainingError(f"Cannot import {path}: {str(reason).rstrip('.')}.") from None
 
 
-def import_checkpoint(path: Path, folder: Path, *, image_size: int = 256) -> Bundle:
-    generator, architecture = load_checkpoint(path)
-    origin = f"Imported from `{path.name}`. The licence of that checkpoint applies to this model."
-    painter = Trained(generator, architecture, working_shapes(architecture, image_size))
-    return export({"painter": painter}, folder, origin, {"name": "import"})
+def origin(path: Path) -> str:
+    return f"Imported from `{path.name}`. The licence of that file applies to this model."
+
+
+def choose_size(asked: int | None, multiple: int = 16) -> int:
+    size = max(USUAL_SIZE, multiple) if asked is None else asked
+    if size % multiple or not 0 < size <= LARGEST_SIZE:
+        raise OptionError(f"--image-size has to be a multiple of {multiple}, up to {LARGEST_SIZE}.")
+    return size
+
+
+def load_checkpoint(
+    path: Path, *, picture_statistics: bool = False
+) -> tuple[nn.Module, Architecture]:
+    with refusing(path):
+        return load_generator(read_checkpoint(path), picture_statistics=picture_statistics)
+
+
+def import_checkpoint(
+    path: Path, folder: Path, *, image_size: int | None = None, picture_statistics: bool = False
+) -> Bundle:
+    generator, architecture = load_checkpoint(path, picture_statistics=picture_statistics)
+    if architecture.name == "unet":  # it halves a picture too often to take our other shapes
+        size = choose_size(image_size, 2 ** len(architecture.options["widths"]))
+        shapes = [(size, size)]
+    else:
+        shapes = working_shapes(architecture, choose_size(image_size))
+    return export(
+        {"painter": Trained(generator, architecture, shapes)}, folder, origin(path), RECIPE
+    )
+
+
+def import_onnx(
+    path: Path,
+    folder: Path,
+    input_range: Range,
+    output_range: Range | None = None,
+    *,
+    image_size: int | None = None,
+) -> Bundle:
+    """By default the output's range is the input's."""
+    ranges = {"input_range": input_range, "output_range": output_range or input_range}
+    if not all(abs(black) + abs(white) < 1e6 and black < white for black, white in ranges.values()):
+        raise OptionError("A range is black's number and then white's, which has to be larger.")
+    architecture = Architecture(name=IMPORTED_GRAPH, options=ranges)
+    with refusing(path):
+        foreign = ForeignGraph(path, **ranges)
+        fixed = foreign.input.shape
+        if fixed and image_size and fixed != (image_size, image_size):
+            raise ValueError(
+                f"its size is fixed at {fixed[1]} x {fixed[0]} px. Leave out --image-size"
+            )
+        if fixed and max(fixed) > LARGEST_SIZE:
+            raise ValueError(f"it works at {max(fixed)} px, and the most is {LARGEST_SIZE}")
+        shapes = [fixed] if fixed else working_shapes(architecture, choose_size(image_size))
+        shapes = foreign.checked_shapes(graph := foreign.on_bytes(), shapes)
+    digest = hashlib.sha256(graph).hexdigest()
+    manifest = Manifest(
+        architecture=architecture, working_shapes=shapes, sha256=digest, recipe=RECIPE
+    )
+    card = with_section(read_card(folder, folder.name), "Origin", origin(path))
+    return Bundle.write(folder, manifest, {"painter": graph}, card)
