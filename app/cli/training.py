@@ -79,6 +79,11 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--stage", action="append", choices=STAGES, help="train only this network; default: all"
     )
+    parser.add_argument(
+        "--reverse",
+        metavar="MODEL",
+        help="a subject model for the opposite direction, to learn from",
+    )
     add_recipe_flags(parser)
     add_device(parser)
 
@@ -130,17 +135,21 @@ def train(args: Namespace) -> None:
 
     settings = load_settings(device=args.device)
     folders = find_domains(args.data, "train")
-    base = Registry(settings).locate(args.base) if args.base else None
+    locate = Registry(settings).locate
+    base, reverse = (locate(model) if model else None for model in (args.base, args.reverse))
     given = {field: getattr(args, field) for field in (*RECIPE_FLAGS, *SIZE_FLAGS)}
     changes = {field: value for field, value in given.items() if value is not None}
     if base and len(args.data) == 1:  # the same folders, the same way round
         changes.setdefault("direction", base.manifest.recipe.get("direction", "AtoB"))
-    recipe = make_recipe(args.recipe, base=base, loss_weights=dict(args.loss), **changes)
+    recipe = make_recipe(
+        args.recipe, base=base, reverse=reverse, loss_weights=dict(args.loss), **changes
+    )
 
     # The command goes into the model card, which may be published: so names, and no paths.
     words = ["mixergan", "train", *(path.resolve().name for path in args.data)]
     words += ["--others", args.others.resolve().name] if args.others else []
     words += ["--out", "RUN", "--recipe", args.recipe, *(["--from", base.name] if base else [])]
+    words += ["--reverse", reverse.name] if reverse else []
     for field, value in changes.items():
         words += [flag(field)] if value is True else [flag(field), str(value)]
     words += [f"--loss={name}={weight:g}" for name, weight in args.loss]
@@ -150,6 +159,7 @@ def train(args: Namespace) -> None:
         recipe,
         others=args.others,
         base=base,
+        reverse=reverse,
         stages=args.stage or STAGES,
         device=settings.device,
         command=shlex.join(words),

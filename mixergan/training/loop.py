@@ -32,6 +32,7 @@ def train(
     *,
     others: Path | None = None,
     base: Bundle | None = None,
+    reverse: Bundle | None = None,
     stages: Collection[Stage] = STAGES,
     device: str = "auto",
     command: str = "",
@@ -48,7 +49,9 @@ def train(
         for stage in (stage for stage in description.stages if stage in stages):
             saved = run.checkpoints(stage)
             with alone_in(saved.folder, hardware):
-                objective = build_objective(stage, run, description, pictures, hardware, base)
+                objective = build_objective(
+                    stage, run, description, pictures, hardware, base, reverse
+                )
                 validator = None
                 if stage == "painter" and hardware.leads:
                     validator = Validator(saved, description, pictures, hardware)

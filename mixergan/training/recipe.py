@@ -62,6 +62,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         description="the share of subjects shown turned pale or dark; 0 if colour tells them apart",
     )
     start_from: str | None = None
+    reverse: str | None = None  # a model for the opposite direction, whose work it learns to undo
     seed: int = Field(0, ge=0, description="default: 0")
 
     @model_validator(mode="after")
@@ -126,6 +127,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "shading": 0.4,
             "marks": 1,
             "contrast": 4,
+            "undoing": 3,
             # A whole picture's painter.
             "invention": 0.15,
             "palette": 2,
@@ -163,7 +165,9 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
-def make_recipe(name: str, *, base: Bundle | None = None, **changes: Any) -> Recipe:
+def make_recipe(
+    name: str, *, base: Bundle | None = None, reverse: Bundle | None = None, **changes: Any
+) -> Recipe:
     """The named recipe with some fields changed. `base` is a model to fine-tune."""
     fields: dict[str, Any] = (
         RECIPES[name] | ({"steps": None} if "minutes" in changes else {}) | changes
@@ -177,6 +181,10 @@ def make_recipe(name: str, *, base: Bundle | None = None, **changes: Any) -> Rec
     options = {key: fields.pop(key) for key in sorted(sizes)}
     if unknown := options.keys() - GENERATOR_OPTIONS[generator]:
         raise OptionError(f"The {generator} generator has no {' or '.join(sorted(unknown))}.")
+    if reverse:
+        if fields["objective"] != "edit" or not reverse.manifest.finder:
+            raise OptionError("--reverse takes a subject model with a finder, in the fast recipe.")
+        fields["reverse"] = reverse.name
     if base:
         start, fields["start_from"] = base.manifest.architecture, base.name
         if start.name != generator:

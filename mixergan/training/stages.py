@@ -27,6 +27,7 @@ def build_objective(
     pictures: Folders,
     hardware: Hardware,
     base: Bundle | None,
+    reverse: Bundle | None,
 ) -> Objective:
     recipe = description.recipe.for_stage(stage, description.stages)
     source, target = (domain.training_part() for domain in pictures[:2])
@@ -39,7 +40,8 @@ def build_objective(
     elif not description.masks:
         objective = WholeObjective(recipe, Folders(*curate(source, target, hardware, masks=False)))
     elif stage == "painter":
-        objective = SubjectObjective(recipe, Folders(*curate(source, target, hardware, masks=True)))
+        matched = Folders(*curate(source, target, hardware, masks=True))
+        objective = SubjectObjective(recipe, matched, load_network(reverse) if reverse else None)
     elif stage == "finder":
         similar = pictures.others and lookalikes(pictures.others, source, hardware)
         objective = FindObjective(recipe, pictures, similar)

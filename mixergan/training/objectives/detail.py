@@ -47,7 +47,7 @@ class DetailObjective(Objective):
         mask, results = (both[:, 3:] + 1) / 2, self.generator(both[:, :3])
         restored, refined = results.chunk(2)
 
-        # Its stride would let it weave a pattern that is fixed to the pixel grid and passes for fur.
+        # Its stride would let it weave a pattern, fixed to the pixel grid, that passes for fur.
         down, across = 1 + step % 3, 1 + step // 3 % 3
         moved = self.generator(painted[:, :3].roll((down, across), (2, 3)))
         weave = (moved - refined.roll((down, across), (2, 3)))[..., 8:-8, 8:-8]

@@ -61,6 +61,16 @@ def lost_marks(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
     return 5 * (standing_out * faded / area).sum() / len(mask)
 
 
+def lost_features(restored: Tensor, real: Tensor, mask: Tensor) -> Tensor:
+    """The difference in light and shade. A coat's overall tone cannot be known, and is left out."""
+    ours, theirs = ((x.mean(1, keepdim=True).clamp(min=-1.1) + 1.3).log() for x in (restored, real))
+    error, area = ours - theirs, mask.sum((2, 3), keepdim=True) + 1
+    error = (error - (error * mask).sum((2, 3), keepdim=True) / area) * mask
+    # Edges count apart, or an eye would be too small to matter.
+    edges = sum(error.diff(dim=axis).abs().sum() for axis in (2, 3))
+    return (0.5 * error.abs().sum() + edges) / area.sum()
+
+
 def local_contrast(pictures: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     """The subject's contrast around every fourth pixel, and how much of the subject is there."""
     grey, inside = (pictures.float().mean(1, keepdim=True) + 1) / 2, mask.float() ** 4

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from mixergan.pipeline.paint import painter_input
 from mixergan.training.backbones import to_tensor
@@ -13,13 +13,20 @@ from mixergan.training.data.augment import light, recolour, sharpen, windows
 from mixergan.training.data.crops import Subjects
 from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.adversarial import AdversarialObjective
-from mixergan.training.objectives.losses import lost_marks, lost_shading, unusual_contrast
+from mixergan.training.objectives.losses import (
+    lost_features,
+    lost_marks,
+    lost_shading,
+    unusual_contrast,
+)
 from mixergan.training.recipe import Recipe
 
 
 class SubjectObjective(AdversarialObjective):
-    def __init__(self, recipe: Recipe, folders: Folders) -> None:
+    def __init__(self, recipe: Recipe, folders: Folders, reverse: nn.Module | None) -> None:
+        """`reverse` is a finished painter for the opposite direction, whose work this learns to undo."""
         super().__init__(recipe, masked=True)
+        self.reverse = reverse and reverse.requires_grad_(False)
         self.sources, self.targets = (Subjects(domain).required() for domain in folders[:2])
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
@@ -57,12 +64,28 @@ class SubjectObjective(AdversarialObjective):
             self.view(fake * widen(mask), mask, batch["fake_windows"]),
             self.view(target[:, :3] * widen(real_mask), real_mask, batch["real_windows"]),
         )
+        if self.reverse:
+            judged["undoing"] = self.undoing(self.reverse, target[: -(-len(target) // 2)])
         return judged | {
             "shading": self.ramp(step) * lost_shading(photo, fake, mask),
             "marks": self.ramp(step) * lost_marks(photo, fake, mask),
             "contrast": unusual_contrast(fake, mask, target[:, :3], real_mask),
             "range": (paint.abs() - 1).relu().mean(),
         }
+
+    def undoing(self, reverse: nn.Module, target: Tensor) -> Tensor:
+        """Real targets and what the reverse painter makes of them are the only pairs there are.
+
+        They show where the eyes and the muzzle are under a coat that hides them.
+        """
+        real, mask = target[:, :3], (target[:, 3:] + 1) / 2
+        reach = 2 * (1.8 * F.avg_pool2d(mask, 3, 1, 1)).clamp(max=1) - 1
+        with torch.no_grad():
+            painted = reverse(torch.cat([real, reach], dim=1))
+            # Noise drowns the faint traces of the old coat, which a real source would not have.
+            painted = (painted + 0.04 * mask * torch.randn_like(mask)).clamp(-1, 1)
+        planes = torch.cat([painted, reach], dim=1).contiguous(memory_format=torch.channels_last)
+        return lost_features(self.generator(planes), real, mask)
 
 
 def widen(mask: Tensor) -> Tensor:
