@@ -8,7 +8,7 @@ import numpy as np
 
 from mixergan.imaging import Pixels, resize
 from mixergan.pipeline.boxes import Box
-from mixergan.pipeline.fit import shrink
+from mixergan.pipeline.fit import at_most, shrink
 from mixergan.pipeline.network import Network
 
 MOST_ENLARGED = 4  # in one pass of the network
@@ -35,12 +35,10 @@ def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask:
     """`small` is the photo as the painter saw it. Only where `mask` is set is the result of use."""
     full, coarse = (photo.shape[0], photo.shape[1]), without_chequer(brightness(small))
     paint = without_chequer(paint)
-    while is_worth_a_pass(paint, photo):
-        scale = math.sqrt(photo.size / paint.size)
-        step = scale if scale <= MOST_ENLARGED * LEAST_ENLARGED else MOST_ENLARGED
-        shape = round(full[0] * step / scale), round(full[1] * step / scale)
-        if math.prod(shape) > MOST_PIXELS:
-            break
+    finest = at_most(full, MOST_PIXELS)
+    while (scale := math.sqrt(3 * math.prod(finest) / paint.size)) >= LEAST_ENLARGED:
+        is_last = scale <= MOST_ENLARGED * LEAST_ENLARGED
+        shape = finest if is_last else at_most(finest, MOST_ENLARGED**2 * paint.size / 3)
         paint, grey = resize(paint, shape), brightness(shrink(photo, shape))
         refine(network, paint, [brightness(paint), grey, resize(coarse, shape)], mask)
         coarse = grey

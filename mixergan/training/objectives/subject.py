@@ -24,7 +24,7 @@ from mixergan.training.recipe import Recipe
 
 class SubjectObjective(AdversarialObjective):
     def __init__(self, recipe: Recipe, folders: Folders, reverse: nn.Module | None) -> None:
-        """`reverse` is a finished painter for the opposite direction, whose work this learns to undo."""
+        """`reverse` is a painter for the opposite direction, whose work this learns to undo."""
         super().__init__(recipe, masked=True)
         self.reverse = reverse and reverse.requires_grad_(False)
         self.sources, self.targets = (Subjects(domain).required() for domain in folders[:2])
