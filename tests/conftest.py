@@ -9,12 +9,12 @@ from mixergan import Translator
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
-EXCUSED_SKIP = re.compile(r"\.\./shared|\bGPU\b")
+EXCUSED_SKIP = re.compile(r"\.\./shared|\bGPU\b|lacks the history")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """In CI a skipped test fails, unless its reason is that it needs ../shared or a GPU."""
+    """In CI a skipped test fails, unless its reason is that it needs ../shared, a GPU or git history."""
     report = yield
     if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
         reason = report.longrepr[-1]

@@ -22,7 +22,7 @@ RUNNERS["js"] = ["node", "--input-type=module", "-e"]
     ("page", "made"),
     [
         ("README.md", ["zebra.jpg", "zebra.png", "winter/1.jpg", "zebras/1.jpg", "tiger.jpg"]),
-        ("docs/api.md", ["zebra.webp"]),
+        ("docs/api.md", ["zebra.webp", "one-zebra.jpg"]),
         ("docs/jobs.md", ["zebras.zip", "zebras/1.jpg"]),
     ],
 )

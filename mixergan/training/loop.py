@@ -44,7 +44,7 @@ def train(
         log.info("Training %s on %s", " and ".join(recipe.directions), hardware)
         out.mkdir(parents=True, exist_ok=True)
         with hardware.leader_first(), FileLock(out / "preparation.lock"):
-            description, pictures = prepare(run, folders, others, recipe, hardware, command)
+            description, pictures = prepare(run, folders, others, recipe, base, hardware, command)
 
         for stage in (stage for stage in description.stages if stage in stages):
             saved = run.checkpoints(stage)

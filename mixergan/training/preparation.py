@@ -13,6 +13,7 @@ from mixergan.training.data.subjects import label_subjects
 from mixergan.training.hardware import Hardware
 from mixergan.training.recipe import Recipe
 from mixergan.training.run import Description, Run
+from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import STAGES, Stage
 
 
@@ -21,6 +22,7 @@ def prepare(
     folders: tuple[Path, Path],
     others: Path | None,
     recipe: Recipe,
+    base: Bundle | None,
     hardware: Hardware,
     command: str,
 ) -> tuple[Description, Folders]:
@@ -58,7 +60,7 @@ def prepare(
         command=command,
         data=data,
         masks=labelled is not None,
-        stages=choose_stages(recipe, labelled),
+        stages=choose_stages(recipe, labelled, base),
         hardware=str(hardware),
     )
     if hardware.leads:
@@ -70,11 +72,12 @@ def prepare(
     return description, pictures
 
 
-def choose_stages(recipe: Recipe, labelled: Folders | None) -> list[Stage]:
+def choose_stages(recipe: Recipe, labelled: Folders | None, base: Bundle | None) -> list[Stage]:
+    """A network that cannot or need not be trained is kept from the `base`, if that has it."""
     if labelled is None:
         return ["painter"]
-    if recipe.finder_steps == 0 and not recipe.start_from:
+    kept = base.manifest.networks if base else {}
+    if recipe.finder_steps == 0 and "finder" not in kept:
         raise TrainingError("A subject model needs a finder: give --finder-steps above 0.")
-    wanted = recipe.detail_steps != 0 or recipe.start_from is not None
-    detailed = wanted and has_large_subjects(labelled, recipe.image_size)
-    return [stage for stage in STAGES if stage != "detail" or detailed]
+    detailed = recipe.detail_steps != 0 and has_large_subjects(labelled, recipe.image_size)
+    return [stage for stage in STAGES if stage != "detail" or detailed or stage in kept]

@@ -2,11 +2,10 @@
 
 import torch
 
-from mixergan.errors import TrainingError
 from mixergan.nn import LiteGenerator, build_generator
 from mixergan.training.data.curation import curate, lookalikes
 from mixergan.training.data.domain import Folders
-from mixergan.training.data.patches import Patches
+from mixergan.training.data.patches import Patches, has_large_subjects
 from mixergan.training.export.onnx_weights import load_network
 from mixergan.training.hardware import Hardware
 from mixergan.training.objectives.base import Objective
@@ -24,14 +23,14 @@ def build_objective(
     stage: Stage,
     run: Run,
     description: Description,
-    pictures: Folders,
+    everything: Folders,
     hardware: Hardware,
     base: Bundle | None,
     reverse: Bundle | None,
 ) -> Objective:
     recipe = description.recipe.for_stage(stage, description.stages)
-    source, target = (domain.training_part() for domain in pictures[:2])
-    pictures = pictures._replace(source=source, target=target)
+    source, target = (domain.training_part() for domain in everything[:2])
+    pictures = everything._replace(source=source, target=target)
     torch.manual_seed(recipe.seed)
 
     objective: Objective
@@ -46,6 +45,8 @@ def build_objective(
         similar = pictures.others and lookalikes(pictures.others, source, hardware)
         objective = FindObjective(recipe, pictures, similar)
     else:
+        if not has_large_subjects(everything, recipe.image_size):  # then the base's is kept
+            recipe = recipe.model_copy(update={"steps": 0, "minutes": None})
         painter = build_generator(description.architecture)
         painter.load_state_dict(run.checkpoints("painter").load_weights("last", recipe.direction))
         objective = DetailObjective(recipe, Patches(pictures, painter, recipe.image_size))
@@ -56,6 +57,4 @@ def build_objective(
             network.start_from(weights)
         else:
             network.load_state_dict(weights)
-    elif recipe.steps == 0:
-        raise TrainingError(f"{recipe.start_from} has no {stage} to keep: give --{stage}-steps.")
     return objective
