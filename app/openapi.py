@@ -43,12 +43,15 @@ def files(*media_types: str) -> dict[str, Any]:
     return {kind: {"schema": FILE} for kind in (*media_types, "application/octet-stream")}
 
 
+def opening_empty(field: dict[str, Any]) -> dict[str, Any]:
+    """Swagger UI makes up a value, such as the minimum, for a field with no default or example."""
+    is_file = FILE in (field, field.get("items"))
+    return field if is_file or field.keys() & {"default", "examples"} else field | {"example": ""}
+
+
 def form(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:
-    schema = {
-        "type": "object",
-        "required": list(required),
-        "properties": required | (optional or {}),
-    }
+    properties = required | {name: opening_empty(s) for name, s in (optional or {}).items()}
+    schema = {"type": "object", "required": list(required), "properties": properties}
     return {"multipart/form-data": {"schema": schema}}
 
 

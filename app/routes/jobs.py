@@ -64,12 +64,16 @@ def link_next(request: Request, response: Response, offset: int) -> None:
     ),
 )
 async def submit_job(request: Request, response: Response, key: RetryKey = None) -> JobInfo:
-    """Stores the files and queues them. Only an open job may start with none."""
+    """Stores the files and queues them. Only an open job may start with none.
+
+    A field that is left empty has its default.
+    """
     service, store = service_of(request), await run_in_threadpool(store_of, request)
     from ..jobs import intake
 
     async with receive_job_form(request, service.settings, store.folder) as form:
-        order = validated(Order, **{**request.query_params, **form.fields})
+        filled_in = {name: text for name, text in form.fields.items() if text}
+        order = validated(Order, **{**request.query_params, **filled_in})
         bundle = await service.bundle(order.model)
         job = await run_in_threadpool(
             intake.submit, store, request.scope["owner"], order, bundle, form, key
@@ -108,6 +112,8 @@ def list_jobs(
     request: Request, response: Response, offset: Offset = 0, limit: Limit = 100
 ) -> list[JobSummary]:
     """The caller's jobs, newest first. A `Link` header points to the next page."""
+    if not (service_of(request).settings.home / "jobs").exists():
+        return []  # the playground asks on every visit, and opening the store would start a worker
     page = store_of(request).records.page(request.scope["owner"], offset, limit + 1)
     if len(page) > limit:
         link_next(request, response, offset + limit)
