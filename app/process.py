@@ -9,12 +9,17 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+
+from mixergan.runtime.driver import gpus_lost
 
 log = logging.getLogger(__name__)
 
 M_ARENA_MAX = -8  # of mallopt
 EXIT_SECONDS = 10
+UNREADY_SECONDS = 3  # for which a process that has lost its GPUs says so, before it stops
 
 
 def address_family(host: str) -> socket.AddressFamily:
@@ -33,16 +38,31 @@ def tune(cores: int) -> None:
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, max(1, cores // 2))
 
 
+def after(seconds: float, call: Callable[[], None]) -> None:
+    timer = threading.Timer(seconds, call)
+    timer.daemon = True
+    timer.start()
+
+
 def exit_soon() -> None:
     """Bounds the shutdown, which a database that is down or a hung decoder would block for ever."""
 
     def exit_now() -> None:
         log.warning("Exiting without waiting for the rest. Jobs go on from their last save.")
-        os._exit(0)
+        os._exit(int(gpus_lost.done()))
 
-    timer = threading.Timer(EXIT_SECONDS, exit_now)
-    timer.daemon = True
-    timer.start()
+    after(EXIT_SECONDS, exit_now)
+
+
+def stop_if_gpus_are_lost() -> None:
+    """Shuts down in good order, so that whatever started the process can start another."""
+
+    def stop(cause: Future[str]) -> None:
+        log.critical("No GPU works any more, so this process is stopping. %s", cause.result())
+        # After SIGTERM uvicorn would end the process itself, and we could not report a failure.
+        after(UNREADY_SECONDS, lambda: os.kill(os.getpid(), signal.SIGINT))
+
+    gpus_lost.add_done_callback(stop)
 
 
 def stop_with_parent() -> None:

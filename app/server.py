@@ -1,7 +1,9 @@
 """Runs the application on uvicorn, in one process or several."""
 
+import logging
 import os
 import socket
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -11,14 +13,19 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 from prometheus_client.multiprocess import mark_process_dead
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from mixergan.errors import DeviceError, ServerError
+from mixergan.runtime.driver import check_gpus
 from mixergan.settings import Settings, load_settings
 
 from . import logs, metrics, process
 from .access import check_exposure
 from .connection import HttpConnection
 from .main import create_app
+
+log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 60  # for requests in flight, after SIGTERM
 
@@ -28,6 +35,9 @@ class Supervisor(Multiprocess):
 
     def keep_subprocess_alive(self) -> None:
         before = {child.pid for child in self.processes}
+        # With our copy of its end open, a ping to a child that dies would wait out the time limit.
+        for child in self.processes:
+            child.child_conn.close()
         super().keep_subprocess_alive()
         for pid in before - {child.pid for child in self.processes}:
             mark_process_dead(pid)
@@ -36,12 +46,17 @@ class Supervisor(Multiprocess):
 def start_server_process(settings: Settings) -> FastAPI:
     logs.configure(settings)
     process.tune(settings.cores)
+    process.stop_if_gpus_are_lost()
     return create_app(settings, on_shutdown=process.exit_soon)
 
 
 def start_child_process() -> FastAPI:
     process.stop_with_parent()
-    return start_server_process(load_settings())
+    try:
+        return start_server_process(load_settings())
+    except DeviceError as error:  # it replaces one that lost its GPU, and the GPU is still broken
+        log.critical("%s", error)
+        sys.exit(STARTUP_FAILURE)  # which stops the parent too
 
 
 def check_start(settings: Settings) -> None:
@@ -66,7 +81,8 @@ def serve(settings: Settings) -> None:
         "workers": settings.workers,
     }
     if settings.workers == 1:
-        return uvicorn.run(start_server_process(settings), **options)
+        uvicorn.run(start_server_process(settings), **options)
+        return check_gpus()
     # A fault in the settings or the device has to be reported once, here, and not by each child.
     # The check has a process of its own, so that this one holds no GPU memory afterwards.
     with ProcessPoolExecutor(1, get_context("spawn")) as trial:
@@ -77,4 +93,6 @@ def serve(settings: Settings) -> None:
         for name in ("host", "device", "workers"):
             os.environ[f"MIXERGAN_{name.upper()}"] = str(getattr(settings, name))
         config = uvicorn.Config(f"{__name__}:start_child_process", factory=True, **options)
-        Supervisor(config, [config.bind_socket()]).run()
+        (supervisor := Supervisor(config, [config.bind_socket()])).run()
+    if any(child.exitcode == STARTUP_FAILURE for child in supervisor.processes):
+        raise ServerError("A server process could not start. The log has the cause.")

@@ -23,7 +23,8 @@ from mixergan import Translator
 from mixergan.imaging import read
 from mixergan.runtime.batching import SIZES
 from mixergan.runtime.cpu import CpuEngine
-from mixergan.runtime.cuda import CudaEngine, Graph, Session
+from mixergan.runtime.cuda import CudaEngine
+from mixergan.runtime.cuda.session import Graph, Session
 from mixergan.runtime.driver import visible_gpus
 from mixergan.settings import Settings
 from mixergan.training.export.onnx_weights import load_network
@@ -31,6 +32,7 @@ from mixergan.training.export.precision import psnr
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import LEAST_PSNR, Stage
 from mixergan.zoo.registry import Registry
+from tests.support import horse, saved
 
 REHEARSAL = "--rehearse" in sys.argv
 GPU, DEVICE = (None, "cpu") if REHEARSAL else (0, "cuda")
@@ -65,6 +67,31 @@ def check_models() -> bool:
     registry = Registry(Settings())
     bundles = map(registry.bundle, [MODEL] if REHEARSAL else registry.names())
     return min(check_network(b, s) for b in bundles for s in b.manifest.networks) >= LEAST_PSNR
+
+
+def time_layouts() -> None:
+    """Each network by itself, copies included. The server uses NCHW."""
+    header("Network", "Batch", "NCHW (ms)", "NHWC (ms)", "PSNR between them")
+    bundle = Registry(Settings()).bundle(MODEL)
+    for stage, about in bundle.manifest.networks.items():
+        model, half = bundle.read_network(stage), "float16" in about.precisions
+        for size in SIZES[:1] if REHEARSAL else SIZES:
+            batch = pictures(about.working_shapes[0], size, bundle.manifest.channels(stage))
+            sessions = [
+                Session(Graph(model, half, last), batch.shape, GPU) for last in (False, True)
+            ]
+            runs = [partial(session.run, batch) for session in sessions]
+            times = milliseconds(*runs, rounds=3 * ROUNDS)
+            row(stage, size, *(f"{ms:.2f}" for ms in times), psnr(*(run() for run in runs)))
+
+
+def time_stages() -> None:
+    """A 2 MP photo of a horse, from its JPEG file to the result's."""
+    translator = Translator.load(MODEL, device=DEVICE)
+    photo = saved(horse((1732, 1155)), "JPEG", quality=90)
+    results = [translator.translate(photo) for _ in range(1 + ROUNDS)][1:]
+    header(*(f"{stage} (ms)" for stage in results[0].milliseconds))
+    row(*np.median([list(result.milliseconds.values()) for result in results], axis=0))
 
 
 def eager_rate(network: torch.nn.Module, dtype: torch.dtype) -> float:
@@ -133,5 +160,7 @@ if __name__ == "__main__":
         subprocess.run(["nvidia-smi", "-L"], check=True)
         os.environ["MIXERGAN_PRECISION"] = "float16"  # which leaves the CPU, the reference, exact
     passed = check_models()
+    time_layouts()
+    time_stages()
     time_engine()
     sys.exit(0 if check_server() and passed else 1)

@@ -36,7 +36,8 @@ class Load(NamedTuple):
 def crops(size: tuple[int, int] = (256, 256), count: int = 32) -> list[bytes]:
     """Different JPEGs, cut from the sample."""
     photo, random = Image.open(HORSE), np.random.default_rng(0)
-    boxes = [(x, y, x + 500, y + 500) for x, y in random.integers((524, 164), size=(count, 2))]
+    corners = random.integers((524, 164), size=(count, 2)).tolist()
+    boxes = [(x, y, x + 500, y + 500) for x, y in corners]
     return [saved(photo.crop(box).resize(size), "JPEG", quality=90) for box in boxes]
 
 

@@ -29,6 +29,7 @@ Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "int8", "bfloat16", "float16", "float32"]
 
 JPEG_BYTES_A_MEGAPIXEL = 7e6  # the memory that translating a large one takes
+GPU_MEGABYTES = 4096
 
 
 class Settings(BaseSettings):
@@ -41,6 +42,7 @@ class Settings(BaseSettings):
     port: Port = 8000
     device: Device = "auto"
     precision: Precision = "auto"
+    gpu_megabytes: float = Field(GPU_MEGABYTES, gt=0)
     workers: int = Field(1, gt=0)
     threads: int | None = Field(None, gt=0)
     max_queue: int = Field(128, gt=0)

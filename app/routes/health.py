@@ -3,6 +3,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from mixergan.errors import BundleError
+from mixergan.runtime.driver import check_gpus
 
 from ..metrics import Collector
 from ..openapi import problems
@@ -19,7 +20,8 @@ async def live() -> dict[str, str]:
 
 @router.get("/readyz", responses={503: problems(503)[503]})
 async def ready(request: Request) -> dict[str, str]:
-    """Ready once a real inference has run."""
+    """Ready once a real inference has run, and for as long as the device works."""
+    check_gpus()
     if not service_of(request).pool.has_run:
         raise BundleError("No model has run yet. GET /models shows why they failed to load.")
     return {"status": "ready"}

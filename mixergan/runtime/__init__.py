@@ -55,7 +55,8 @@ def open_engine(
         from mixergan.runtime.cuda import CudaEngine
 
         try:
-            return CudaEngine(model, (*shapes[0], channels), precisions, range(gpus))
+            shape = *shapes[0], channels
+            return CudaEngine(model, shape, precisions, range(gpus), settings.gpu_megabytes)
         except DeviceError as error:
             if settings.device == "cuda":
                 raise

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from concurrent.futures import Future
 from importlib import metadata
 
 from mixergan.errors import DeviceError
@@ -12,10 +13,19 @@ INSTALL = (
     "MixerGAN with its [gpu] extra."
 )
 
+# Resolves to the cause, once GPUs that had been working have all failed. CUDA keeps such an error
+# until the process ends, so the only remedy is another process.
+gpus_lost: Future[str] = Future()
+
+
+def check_gpus() -> None:
+    if gpus_lost.done():
+        raise DeviceError(gpus_lost.result())
+
 
 def visible_gpus() -> int:
     """At least one, or an error that says why there is none."""
-    if not list(metadata.distributions(name="onnxruntime-gpu")):
+    if not all(list(metadata.distributions(name=name)) for name in ("onnxruntime-gpu", "onnx")):
         raise DeviceError(INSTALL)
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")

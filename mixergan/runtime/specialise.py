@@ -1,7 +1,19 @@
 """Prepares an ONNX graph for CUDA: one fixed shape, and float16."""
 
 import onnx
+from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper
+
+from mixergan.errors import BundleError
+
+
+def takes_batches(model: bytes) -> bool:
+    """Not if its batch size is fixed, as in a graph that was imported."""
+    try:
+        batch = onnx.load_from_string(model).graph.input[0].type.tensor_type.shape.dim[0]
+    except (DecodeError, IndexError) as error:
+        raise BundleError(f"The model is not a graph that can be run: {error}") from None
+    return batch.dim_value <= 0
 
 
 def specialise(model: bytes, shape: tuple[int, ...], *, half: bool) -> bytes:

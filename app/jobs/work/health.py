@@ -5,13 +5,18 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
+from mixergan.runtime.driver import gpus_lost
+
 from ... import process
 from .. import JobHost
 
 
 def serve_health(jobs: JobHost, host: str, port: int) -> None:
     """Answers in the background, for as long as the process lives."""
-    checks = {"/healthz": jobs.is_alive, "/readyz": jobs.is_working}
+    checks = {
+        "/healthz": jobs.is_alive,
+        "/readyz": lambda: jobs.is_working() and not gpus_lost.done(),
+    }
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 
+from mixergan.runtime.driver import check_gpus
 from mixergan.runtime.pool import ModelPool
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.settings import Settings
@@ -23,6 +24,7 @@ def work(settings: Settings, health_port: int | None) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    process.stop_if_gpus_are_lost()
     scheduler, pool = Scheduler.of(settings), ModelPool(settings, Translator)
     if settings.device == "cuda":
         pool.preload()  # exits now if the GPU cannot run models
@@ -37,3 +39,4 @@ def work(settings: Settings, health_port: int | None) -> None:
         process.exit_soon()
         host.close()
         scheduler.close()
+    check_gpus()
