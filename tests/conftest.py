@@ -14,7 +14,7 @@ EXCUSED_SKIP = re.compile(r"\.\./shared|\bGPU\b|lacks the history")
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """In CI a skipped test fails, unless its reason is that it needs ../shared, a GPU or git history."""
+    """In CI a skipped test fails, unless it needs ../shared, a GPU or git history."""
     report = yield
     if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
         reason = report.longrepr[-1]

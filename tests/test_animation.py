@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageSequence
 
+from mixergan import Translator
 from mixergan.errors import ImageError, ImageTooLarge, OptionError
 from mixergan.imaging import Limits, open_source
 from tests.support import difference, horse, opened, saved
@@ -30,8 +31,8 @@ def frames_of(image):
         ("PNG", "webp", "WEBP"),
     ],
 )
-def test_every_frame_is_translated_and_keeps_its_time(translator, kind, asked, expected):
-    data = animation(kind)
+def test_every_frame_is_translated_and_keeps_its_time(kind, asked, expected):
+    data, translator = animation(kind), Translator.load("summer2winter")
     result = opened(translator.translate(data, format=asked).data)
     assert result.format == expected
     frames = frames_of(result)

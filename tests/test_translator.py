@@ -52,8 +52,11 @@ def test_fitting_never_stretches_much(translator, height, width):
 
 
 @pytest.mark.parametrize("source", [HORSE, pytest.param("test set", marks=needs_shared)])
-def test_a_large_photo_gets_the_edit_of_its_small_copy(translator, source):
-    paths = [HORSE] if source == HORSE else sorted(SHARED.glob("datasets/horse2zebra/testA/*"))[:6]
+def test_a_large_photo_gets_the_edit_of_its_small_copy(source):
+    translator = Translator.load("summer2winter")
+    paths = (
+        [HORSE] if source == HORSE else sorted(SHARED.glob("datasets/summer2winter/testA/*"))[:6]
+    )
     gap = edit = 0
     for path in paths:
         small = Image.open(path).resize((256, 256))

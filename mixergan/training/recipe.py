@@ -126,7 +126,8 @@ RECIPES: dict[str, dict[str, Any]] = {
             # A subject's painter.
             "shading": 0.4,
             "marks": 1,
-            "contrast": 4,
+            "contrast": 12,
+            "tone": 4,
             "undoing": 3,
             # A whole picture's painter.
             "invention": 0.15,
@@ -189,11 +190,12 @@ def make_recipe(
         start, fields["start_from"] = base.manifest.architecture, base.name
         if start.name != generator:
             fits = [key for key, recipe in RECIPES.items() if recipe["architecture"] == start.name]
-            raise OptionError(f"A {start.name} model is fine-tuned by --recipe {''.join(fits)}.")
+            how = f"is fine-tuned by --recipe {fits[0]}" if fits else "cannot be fine-tuned"
+            raise OptionError(f"A {start.name} model {how}.")
         size = start.options.get("image_size")
         if options or (size and fields.setdefault("image_size", size) != size):
             raise OptionError("A fine-tuned generator keeps its sizes: leave those options out.")
-        options = {k: v for k, v in start.options.items() if k in GENERATOR_OPTIONS[generator]}
+        options = {k: v for k, v in start.options.items() if k not in ("masked", "gated")}
     elif "image_size" in GENERATOR_OPTIONS[generator]:
         options["image_size"] = fields.get("image_size", 256)
     architecture = Architecture(name=generator, options=options)

@@ -71,28 +71,6 @@ def lost_features(restored: Tensor, real: Tensor, mask: Tensor) -> Tensor:
     return (0.5 * error.abs().sum() + edges) / area.sum()
 
 
-def local_contrast(pictures: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The subject's contrast around every fourth pixel, and how much of the subject is there."""
-    grey, inside = (pictures.float().mean(1, keepdim=True) + 1) / 2, mask.float() ** 4
-    cells = F.avg_pool2d(torch.cat([inside, grey * inside, grey.square() * inside], dim=1), 4)
-    area, total, squares = F.avg_pool2d(cells, 3, 1, 1).split(1, dim=1)
-    mean = total / (area + 1e-4)
-    deviation = ((squares / (area + 1e-4) - mean.square()).relu() + 1e-4).sqrt()
-    return deviation / (mean.detach().clamp(min=0) + 0.15), cells[:, :1]
-
-
-def unusual_contrast(fake: Tensor, mask: Tensor, real: Tensor, real_mask: Tensor) -> Tensor:
-    """How far the coat's contrast lies outside the range that is usual for the target.
-
-    A discriminator lets a bare leg or a faint stripe pass, since a few real ones are like that.
-    """
-    (ours, weight), (theirs, shown) = local_contrast(fake, mask), local_contrast(real, real_mask)
-    usual = theirs.masked_fill(shown < 0.5, torch.nan).nanquantile(theirs.new_tensor([0.3, 0.85]))
-    low, high = usual.nan_to_num()
-    excess = (low - ours).relu() + (ours - high).relu()
-    return (excess * weight).sum() / (weight.sum() + 1)
-
-
 def palette_distance(fake: Tensor, real: Tensor) -> Tensor:
     """The sliced Wasserstein distance between two batches' colours, above and below apart.
 

@@ -13,11 +13,11 @@ from mixergan.training.data.augment import light, recolour, sharpen, windows
 from mixergan.training.data.crops import Subjects
 from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.adversarial import AdversarialObjective
+from mixergan.training.objectives.coat import Coat, unusual_coat
 from mixergan.training.objectives.losses import (
     lost_features,
     lost_marks,
     lost_shading,
-    unusual_contrast,
 )
 from mixergan.training.recipe import Recipe
 
@@ -64,12 +64,12 @@ class SubjectObjective(AdversarialObjective):
             self.view(fake * widen(mask), mask, batch["fake_windows"]),
             self.view(target[:, :3] * widen(real_mask), real_mask, batch["real_windows"]),
         )
+        judged |= unusual_coat(photo, fake, mask, Coat(target[:, :3], real_mask))
         if self.reverse:
             judged["undoing"] = self.undoing(self.reverse, target[: -(-len(target) // 2)])
         return judged | {
             "shading": self.ramp(step) * lost_shading(photo, fake, mask),
             "marks": self.ramp(step) * lost_marks(photo, fake, mask),
-            "contrast": unusual_contrast(fake, mask, target[:, :3], real_mask),
             "range": (paint.abs() - 1).relu().mean(),
         }
 
