@@ -17,16 +17,17 @@ from benchmarks.timing import header, milliseconds, row
 from mixergan import Client, Translator
 from mixergan.imaging import read
 from mixergan.imaging.encode import DEFAULT_QUALITY
-from tests.support import HORSE, SHARED, opened, run, saved
+from tests.support import HORSE, opened, run, saved
 
 SUBJECT, WHOLE = "horse2zebra", "summer2winter"  # the second edits every pixel
+GRASS = slice(570, None)  # the sample's rows below the horses
 
 
-def photo(megapixels: float, format: str = "JPEG") -> bytes:
+def photo(megapixels: float, format: str = "JPEG", *, rows: slice = slice(None)) -> bytes:
     """The sample at 4:3, with a camera's grain so that it compresses as photos do."""
     height = round(math.sqrt(megapixels * 1e6 * 3 / 4))
     size = (256, 256) if megapixels < 0.1 else (height * 4 // 3, height)
-    pixels = cv2.resize(read(HORSE).pixels, size, interpolation=cv2.INTER_CUBIC)
+    pixels = cv2.resize(read(HORSE).pixels[rows], size, interpolation=cv2.INTER_CUBIC)
     pixels = cv2.add(
         pixels, np.random.default_rng(0).integers(8, size=pixels.shape, dtype=np.uint8)
     )
@@ -41,16 +42,21 @@ def pillow(data: bytes) -> None:
     saved(opened(data), "JPEG", quality=DEFAULT_QUALITY)
 
 
-def against_pillow(files: list[Path]) -> None:
+def against_pillow() -> None:
     header("JPEG", "Model", "Pillow (ms)", "Python (ms)", "HTTP (ms)", "HTTP / Pillow")
-    inputs = {"10 MP": photo(10)} | {file.name: file.read_bytes() for file in files}
+    cases = (
+        ("horses", SUBJECT, slice(None)),
+        ("no horse", SUBJECT, GRASS),
+        ("horses", WHOLE, slice(None)),
+    )
     with server() as client:
-        for model in (SUBJECT, WHOLE):
-            translate = Translator.load(model).translate
-            for name, data in inputs.items():
-                calls = pillow, translate, partial(post, client, model)
-                times = milliseconds(*(partial(call, data) for call in calls))
-                row(name, model, *times, times[2] / times[0])
+        for name, model, rows in cases:
+            calls = pillow, Translator.load(model).translate, partial(post, client, model)
+            for megapixels in (2, 12):
+                times = milliseconds(
+                    *(partial(call, photo(megapixels, rows=rows)) for call in calls)
+                )
+                row(f"{megapixels} MP, {name}", model, *times, times[2] / times[0])
 
 
 def by_size() -> None:
@@ -100,7 +106,7 @@ def burst() -> None:
 
 
 def main() -> None:
-    against_pillow(sorted(f for f in SHARED.glob("photos/*.jp*g") if read(f).pixels.size > 2e7))
+    against_pillow()
     by_size()
     by_interface()
     burst()

@@ -15,13 +15,11 @@ from pathlib import Path
 
 import cv2
 import httpx2
-import simplejpeg
 
 from benchmarks.load import MODEL, ROUTE, crops, latencies, load, plain_requests, request, server
 from benchmarks.timing import header, milliseconds, row
 from mixergan import Translator
-from mixergan.imaging.encode import DEFAULT_QUALITY
-from tests.support import ROOT, SHARED, free_port, run, running, wait_until
+from tests.support import SHARED, free_port, run, running, wait_until
 
 CLIENTS, SECONDS = 8, 6
 COMPRESSED = SHARED / "peers" / "gan-compression" / "latest_net_G.pth"
@@ -66,10 +64,6 @@ def against_peers(ours: httpx2.Client, folder: Path) -> None:
         run("import", COMPRESSED, "--name", "peer", "--zoo", folder).check_returncode()
         peers["GAN Compression, onnxruntime"] = "onnxruntime", str(folder / "peer/model.onnx")
         peers["GAN Compression, OpenVINO bfloat16"] = "openvino", str(folder / "peer/model.onnx")
-    peers["Our ONNX file, onnxruntime"] = (
-        "onnxruntime",
-        str(ROOT / "weights" / MODEL / "model.onnx"),
-    )
 
     header("LitServe with", "1 worker", "1 a core", "MixerGAN", "Ratio to the better")
     forms = [request("/predict", files={"file": ("a.jpg", picture)}) for picture in crops()]
@@ -83,20 +77,19 @@ def against_peers(ours: httpx2.Client, folder: Path) -> None:
 
 
 def against_the_ceiling(ours: httpx2.Client) -> None:
-    engine, pictures, cores = Translator.load(MODEL).engine, cycle(crops()), cv2.getNumberOfCPUs()
+    translator, pictures, cores = Translator.load(MODEL), cycle(crops()), cv2.getNumberOfCPUs()
 
     def stages(_: object = None) -> None:
-        result = engine.run(simplejpeg.decode_jpeg(next(pictures))).picture
-        simplejpeg.encode_jpeg(result, DEFAULT_QUALITY, colorsubsampling="420")
+        translator.translate(next(pictures))
 
     with ThreadPoolExecutor(cores) as pool:
-        (batch,) = milliseconds(lambda: list(pool.map(stages, range(400 * cores))), rounds=3)
-    ceiling, served = 400_000 * cores / batch, rate(ours.url, plain_requests())
+        (batch,) = milliseconds(lambda: list(pool.map(stages, range(100 * cores))), rounds=3)
+    ceiling, served = 100_000 * cores / batch, rate(ours.url, plain_requests())
     forms = [request(ROUTE, files={"file": ("a.jpg", picture)}) for picture in crops()]
-    header("", "Bare stages", "HTTP", "Gap")
+    header("", "Python", "HTTP", "Gap")
     row("Pictures a second", ceiling, served, f"{served / ceiling:.0%}")
     row("As multipart forms", ceiling, served := rate(ours.url, forms), f"{served / ceiling:.0%}")
-    bare, lone = milliseconds(stages, rounds=300)[0], statistics.median(latencies(ours, 300))
+    bare, lone = milliseconds(stages, rounds=96)[0], statistics.median(latencies(ours, 96))
     row("A lone picture (ms)", bare, lone, lone - bare)
 
 

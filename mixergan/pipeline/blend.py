@@ -11,7 +11,7 @@ from mixergan.pipeline.fit import at_most, shrink
 FITTED_PIXELS, SNAPPED_PIXELS = 160**2, 1024**2
 # The fitted mask's values at which the paint starts to show, and is opaque. Both lean outwards:
 # a rim of the old coat is worse than paint that reaches a pixel too far.
-CLEAR, OPAQUE = 0.25, 0.55
+CLEAR, OPAQUE = 0.15, 0.42
 
 
 def snap(mask: Pixels, photo: Pixels) -> Pixels:

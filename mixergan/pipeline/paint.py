@@ -48,7 +48,7 @@ def groups(mask: Pixels, bounds: Box, working: Shape) -> list[Group]:
     return [Group(window, share(index, window)) for index, window in enumerate(windows)]
 
 
-def painter_input(small: Pixels, mask: Pixels, blur: float = 1, gain: float = 1.8) -> Pixels:
+def painter_input(small: Pixels, mask: Pixels, blur: float = 1.5, gain: float = 3) -> Pixels:
     """The mask, of any size, is made to reach a little past the subject, so as to leave no rim."""
     soft = cv2.GaussianBlur(resize(mask, (small.shape[0], small.shape[1])), (0, 0), blur)
     return np.dstack([small, cv2.convertScaleAbs(soft, alpha=gain)])
