@@ -12,8 +12,9 @@ FOLDERS = sorted((ROOT / "weights").iterdir())
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_bundled_model_is_small_scored_and_documented(folder):
     bundle = Bundle.open(folder)
-    model, card = bundle.read_network("painter"), bundle.read_card()
-    assert len(model) <= 3.2e6 and b"site-packages" not in model
+    networks, card = bundle.read_networks(), bundle.read_card()
+    assert len(networks["painter"]) <= 3.2e6
+    assert not any(b"site-packages" in graph for graph in networks.values())
     assert bundle.manifest.scores["structure"] <= 2.9
     assert f"| {bundle.manifest.scores['kid']:.2f} |" in card
     for words in ("mixergan train", "## Failure cases", "## Data and licence"):
@@ -21,5 +22,5 @@ def test_a_bundled_model_is_small_scored_and_documented(folder):
     assert Translator.load(folder.name)(horse((300, 200))).size == (300, 200)
 
 
-def test_the_zoo_stays_under_20_mb():
-    assert sum(file.stat().st_size for folder in FOLDERS for file in folder.iterdir()) < 20e6
+def test_the_zoo_stays_under_60_mb():
+    assert sum(file.stat().st_size for folder in FOLDERS for file in folder.iterdir()) < 60e6

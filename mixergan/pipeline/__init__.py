@@ -13,7 +13,7 @@ from mixergan.pipeline.carry import Pyramid
 from mixergan.pipeline.find import find_mask
 from mixergan.pipeline.fit import Fit
 from mixergan.pipeline.network import Network
-from mixergan.pipeline.paint import groups, painter_input
+from mixergan.pipeline.paint import even_colour, groups, painter_input
 from mixergan.pipeline.region import Region
 from mixergan.pipeline.stopwatch import Stopwatch
 from mixergan.settings import Settings
@@ -66,13 +66,16 @@ class Pipeline:
         part = photo.part(subject.window.slices)
         with watch.timing("fit"):
             pixels, fit = part.flattened(), Fit.nearest(part.shape, self.painter.shapes)
-            pyramid = Pyramid(pixels, fit.content)
+            # A subject's painter takes a sharper crop for a more distant one, with finer stripes.
+            pyramid = Pyramid(pixels, fit.content, sharpen=subject.mask is None)
             shown = small = pyramid.small
             if subject.mask is not None:
                 shown = painter_input(small, subject.mask)
         with watch.timing("infer"):
             painted, batch_size = self.painter.run(fit.pad(shown))
             painted = fit.crop(painted)
+            if "detail" in self.networks:  # then its fine structure is taken to be brightness alone
+                painted = even_colour(painted, np.ascontiguousarray(shown[..., 3]))
 
         if subject.opacity is None:
             with watch.timing("carry"):

@@ -56,7 +56,7 @@ def local_slopes(colour: Planes, edit: Planes) -> tuple[Planes, Planes]:
 class Pyramid:
     """A photo at a middle size, which is its own divided by whole `factors`, and at the model's."""
 
-    def __init__(self, pixels: Pixels, small: Shape) -> None:
+    def __init__(self, pixels: Pixels, small: Shape, *, sharpen: bool = True) -> None:
         self.factors = np.ones(2, int)
         while (halve := np.array(pixels.shape[:2]) >= 4 * np.array(small)).any():
             fy, fx = np.where(halve, 0.5, 1.0)
@@ -64,7 +64,7 @@ class Pyramid:
             self.factors[halve] *= 2
         self.middle = pixels
         self.small = resize(pixels, small)
-        if pixels.size > 2 * self.small.size:
+        if sharpen and pixels.size > 2 * self.small.size:
             self.small = cv2.sepFilter2D(self.small, -1, SHARPEN, SHARPEN)
 
     def carry_up(self, translated: Pixels, strength: float, *, onto: Pixels) -> None:

@@ -13,6 +13,7 @@ from mixergan.pipeline.fit import at_most
 MARGIN = 0.06  # on every side, as a share of the subject's size
 MOST_ENLARGED = 1.8  # a smaller subject is shown with more of its surroundings
 GROUPING_PIXELS = 2**15
+COLOUR_BLUR = 3.5  # in the painter's pixels
 
 
 class Group(NamedTuple):
@@ -48,7 +49,19 @@ def groups(mask: Pixels, bounds: Box, working: Shape) -> list[Group]:
     return [Group(window, share(index, window)) for index, window in enumerate(windows)]
 
 
-def painter_input(small: Pixels, mask: Pixels, blur: float = 1.5, gain: float = 3) -> Pixels:
+def painter_input(small: Pixels, mask: Pixels, blur: float = 1.2, gain: float = 2.3) -> Pixels:
     """The mask, of any size, is made to reach a little past the subject, so as to leave no rim."""
     soft = cv2.GaussianBlur(resize(mask, (small.shape[0], small.shape[1])), (0, 0), blur)
     return np.dstack([small, cv2.convertScaleAbs(soft, alpha=gain)])
+
+
+def even_colour(paint: Pixels, mask: Pixels) -> Pixels:
+    """Blurs the colour within the mask, not the brightness: bold patterns get colour fringes."""
+    grey, *colour = cv2.split(cv2.cvtColor(paint, cv2.COLOR_RGB2YCrCb))
+    inside = (mask / np.float32(255)) ** 4
+    nearby = cv2.GaussianBlur(inside, (0, 0), COLOUR_BLUR)
+    for plane in colour:
+        mean = cv2.GaussianBlur(plane * inside, (0, 0), COLOUR_BLUR) / (nearby + 1e-6)
+        plane[:] = plane + inside * (mean - plane) + 0.5
+    evened = cv2.cvtColor(cv2.merge([grey, *colour]), cv2.COLOR_YCrCb2RGB)
+    return cv2.copyTo(evened, mask, paint.copy())

@@ -16,7 +16,7 @@ from mixergan.training.run import Run
 from mixergan.zoo.manifest import STAGES
 from tests.support import HORSE, difference, horse
 
-SMALL = ["--image-size=64", "--batch-size=1", "--scope=subject", "--steps=4"]
+SMALL = ["--image-size=96", "--batch-size=1", "--scope=subject", "--steps=4"]
 
 
 def mixergan(*arguments):
@@ -26,12 +26,12 @@ def mixergan(*arguments):
 @pytest.fixture(scope="module")
 def command(tmp_path_factory):
     """Horses in colour, horses in grey, and sky."""
-    root, photo = tmp_path_factory.mktemp("subjects"), horse((320, 208))
+    root, photo = tmp_path_factory.mktemp("subjects"), horse((480, 312))
     for name in ("colour", "grey", "sky"):
         (root / name).mkdir()
     for n in range(2):
-        photo.crop((n, 0, 320, 208)).save(root / "colour" / f"{n}.png")
-        ImageOps.grayscale(photo).crop((n, 0, 320, 208)).save(root / "grey" / f"{n}.png")
+        photo.crop((n, 0, 480, 312)).save(root / "colour" / f"{n}.png")
+        ImageOps.grayscale(photo).crop((n, 0, 480, 312)).save(root / "grey" / f"{n}.png")
         Image.open(HORSE).crop((200 * n, 0, 200 * n + 200, 130)).save(root / "sky" / f"{n}.png")
     return ["train", root / "colour", root / "grey", "--others", root / "sky", *SMALL]
 
