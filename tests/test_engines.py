@@ -51,11 +51,13 @@ def test_reduced_precisions_stay_close_to_float32(name, precisions):
 
 
 @pytest.mark.skipif("int8" not in native_precisions(), reason="this is not an x86 processor")
-def test_int8_does_not_overflow_on_a_processor_with_only_avx2(tmp_path, translator):
-    folder, out = tmp_path / "model", tmp_path / "out.png"
-    copy_bundle(folder, psnr={"int8": 40})
-    assert run("translate", folder, HORSE, "-o", out, ONEDNN_MAX_CPU_ISA="AVX2").returncode == 0
-    assert np.square(difference(opened(out.read_bytes()), translator(HORSE))).mean() < MOST_ERROR
+def test_int8_does_not_overflow_on_a_processor_with_only_avx2(tmp_path, monkeypatch):
+    monkeypatch.setenv("MIXERGAN_PRECISION", "int8")  # with no bfloat16, which AVX2 lacks
+    out, expected = tmp_path / "out.png", Translator.load("horse2zebra")(HORSE)
+    assert (
+        run("translate", "horse2zebra", HORSE, "-o", out, ONEDNN_MAX_CPU_ISA="AVX2").returncode == 0
+    )
+    assert np.square(difference(opened(out.read_bytes()), expected)).mean() < MOST_ERROR
 
 
 @pytest.mark.parametrize(

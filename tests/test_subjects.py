@@ -69,14 +69,14 @@ def test_only_the_mask_that_is_reported_changes(translator, size):
     assert not edits[mask == 0].any() and edits[mask == 255].mean() > 0.95
 
 
-def test_the_detail_network_makes_stripes_crisper(translator):
+def test_the_detail_network_makes_stripes_crisper(translator, monkeypatch):
     def steepness(picture):
         grey = np.asarray(picture.convert("L").crop([2 * n for n in FLANK]), float)
         return np.square(np.diff(grey)).mean() / grey.var()
 
-    large, without = horse((2048, 1328)), Translator.load("horse2zebra")
-    del without.pipeline.networks["detail"]
-    assert steepness(translator(large)) > 1.1 * steepness(without(large))
+    refined = steepness(translator(large := horse((2048, 1328))))
+    monkeypatch.setattr("mixergan.pipeline.detail.refine", lambda *_: None)
+    assert refined > 1.1 * steepness(translator(large))
 
 
 @pytest.mark.parametrize(
