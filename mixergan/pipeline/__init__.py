@@ -66,7 +66,7 @@ class Pipeline:
         part = photo.part(subject.window.slices)
         with watch.timing("fit"):
             pixels, fit = part.flattened(), Fit.nearest(part.shape, self.painter.shapes)
-            # A subject's painter takes a sharper crop for a more distant one, with finer stripes.
+            # Sharpening makes a subject look further away, so its stripes would come out too fine.
             pyramid = Pyramid(pixels, fit.content, sharpen=subject.mask is None)
             shown = small = pyramid.small
             if subject.mask is not None:
@@ -74,7 +74,7 @@ class Pipeline:
         with watch.timing("infer"):
             painted, batch_size = self.painter.run(fit.pad(shown))
             painted = fit.crop(painted)
-            if "detail" in self.networks:  # then its fine structure is taken to be brightness alone
+            if "detail" in self.networks:  # such a model draws its pattern in brightness alone
                 painted = even_colour(painted, np.ascontiguousarray(shown[..., 3]))
 
         if subject.opacity is None:
