@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from mixergan.app.jobs.store.storage import Folder
 
 from mixergan import Client
 from mixergan.errors import DataLost
@@ -202,3 +203,17 @@ def test_the_files_of_an_upload_whose_server_died_are_cleared_away(home, transla
         wait_until(lambda: not query(home, None, "SELECT * FROM workflow_status"))
         assert len(list((home / "jobs" / "files").iterdir())) == 2
         assert_whole(client, kept, files, translator)
+
+
+def test_a_result_that_is_saved_while_its_job_is_being_deleted_goes_too(tmp_path, monkeypatch):
+    (storage := Folder(tmp_path)).put("job/results/early", b"result")
+    late = ["job/results/late"]
+
+    def rmdir(*arguments, rmdir=os.rmdir, **options):
+        if late:
+            storage.put(late.pop(), b"result")
+        rmdir(*arguments, **options)
+
+    monkeypatch.setattr(os, "rmdir", rmdir)
+    storage.delete("job")
+    assert not late and not (tmp_path / "job").exists()

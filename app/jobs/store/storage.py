@@ -1,9 +1,9 @@
 """Where jobs keep their files. Every key is made by us, and none from a user's text."""
 
+import errno
 import os
 import shutil
 import zlib
-from contextlib import suppress
 from pathlib import Path
 
 from obstore.store import LocalStore, S3Store
@@ -81,7 +81,10 @@ class Folder(Storage):
 
     @storage_errors("storage")
     def delete(self, prefix: str) -> None:
-        # The API and a worker's cleanup may both be deleting it, and trip each other up.
+        # Meanwhile a worker may be deleting it too, or saving a pack's last results into it.
         while (self._root / prefix).exists():
-            with suppress(FileNotFoundError):
+            try:
                 shutil.rmtree(self._root / prefix)
+            except OSError as error:
+                if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                    raise
