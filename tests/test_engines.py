@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from weakref import WeakSet
@@ -114,3 +116,33 @@ def test_lanes_are_added_only_under_lasting_demand_and_to_few_models(monkeypatch
     for subject in subjects:
         crowd(subject)
     assert [sum(subject.count for subject in subjects), subjects[-1].count] == [5, 2]
+
+
+# The first two inferences ask for a tensor's dtype together. One thread keeps the GIL until the
+# other has demanded it, so the other runs the moment that OpenVINO lets go of it. The steps are
+# chained in `map`, since Python itself would switch threads between two statements.
+TWO_FIRST_INFERENCES = """
+import ctypes, operator, threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from mixergan import Translator
+from mixergan.runtime.openvino import ov
+
+(gate := threading.Lock()).acquire()
+keep_the_gil = partial(ctypes.PyDLL(None).usleep, 200_000)
+parts = [[gate.release, keep_the_gil], [gate.acquire]]
+
+def to_dtype(kind, to_dtype=ov.Type.to_dtype):
+    steps = parts.pop() if parts else []
+    return list(map(operator.call, [*steps, partial(to_dtype, kind)]))[-1]
+
+ov.Type.to_dtype = to_dtype
+with ThreadPoolExecutor(2) as threads:
+    list(threads.map(Translator.warm_up, [Translator.load("summer2winter") for _ in range(2)]))
+assert not parts
+"""
+
+
+def test_the_first_inferences_of_a_process_can_coincide(monkeypatch):
+    monkeypatch.setenv("MIXERGAN_PRECISION", "float32")  # quantising would use NumPy earlier
+    subprocess.run([sys.executable, "-c", TWO_FIRST_INFERENCES], check=True, timeout=120)

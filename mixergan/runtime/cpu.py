@@ -1,7 +1,6 @@
 """The CPU engine, on OpenVINO."""
 
 import platform
-import threading
 from collections.abc import Collection, Sequence
 from functools import cache, partial
 from typing import Any
@@ -14,7 +13,6 @@ from mixergan.runtime.openvino import ov
 
 SMALL_MODEL = 8e6  # bytes
 ANY_SHAPE = -1, -1
-COMPILING = threading.Lock()  # one graph at a time, which also bounds the memory that it takes
 
 
 @cache
@@ -32,16 +30,13 @@ def compile_lane(
     model: bytes, shape: Shape, precisions: list[str], config: dict[str, Any]
 ) -> ov.InferRequest:
     try:
-        with COMPILING:
-            graph = core().read_model(model)
-            graph.reshape(
-                ov.PartialShape([1, *shape, graph.input(0).partial_shape[3].get_length()])
-            )
-            if "int8" in precisions:
-                int8.quantise(graph)
-            hint = "bf16" if "bfloat16" in precisions and shape != ANY_SHAPE else "f32"
-            config = config | {"INFERENCE_PRECISION_HINT": hint}
-            return core().compile_model(graph, "CPU", config).create_infer_request()
+        graph = core().read_model(model)
+        graph.reshape(ov.PartialShape([1, *shape, graph.input(0).partial_shape[3].get_length()]))
+        if "int8" in precisions:
+            int8.quantise(graph)
+        hint = "bf16" if "bfloat16" in precisions and shape != ANY_SHAPE else "f32"
+        config = config | {"INFERENCE_PRECISION_HINT": hint}
+        return core().compile_model(graph, "CPU", config).create_infer_request()
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[-1]
         raise BundleError(f"The model is not a graph that can be run: {cause}") from error
