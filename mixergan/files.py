@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from mixergan.errors import OptionError
-
 log = logging.getLogger(__name__)
 
 
@@ -25,7 +23,7 @@ def raise_unless_missing(error: OSError) -> None:
 
 
 def list_tree(top: Path, on_error: Callable[[OSError], None] = raise_unless_missing) -> Tree:
-    """All at any depth, in a stable order. Links are followed, unless they lead back up."""
+    """Every file and folder under `top`, sorted. Links are followed, unless they make a cycle."""
     files, folders = [], []
     waiting = [(top, [top.resolve()])]  # each folder, and the real ones on the way to it
     while waiting:
@@ -55,27 +53,13 @@ def list_tree(top: Path, on_error: Callable[[OSError], None] = raise_unless_miss
 
 
 def walk(top: Path) -> list[Path]:
-    """The files of `list_tree`, with a folder that links also lead to taken only once."""
+    """Every file under `top`. A folder that is also reached through links is listed only once."""
     files, folders = list_tree(top)
     by_real = {top.resolve(): top}
     for folder in sorted(folders, key=Path.is_symlink):
         by_real.setdefault(folder.resolve(), folder)
     taken = set(by_real.values())
     return [file for file in files if file.parent in taken]
-
-
-def list_inputs(paths: list[Path]) -> dict[Path, Path]:
-    """Each file, and its name in a mirror of `paths`. Of several, a folder keeps its own name."""
-    names = {}
-    for path in paths:
-        if not path.exists():
-            raise OptionError(f"{path} does not exist.")
-        if not path.is_dir():
-            names[path] = Path(path.name)
-            continue
-        top = Path(path.resolve().name if len(paths) > 1 else "")
-        names |= {file: top / file.relative_to(path) for file in list_tree(path).files}
-    return names
 
 
 def write_atomically(path: Path, data: bytes | Iterable[bytes], *, durable: bool = True) -> None:

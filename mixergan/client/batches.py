@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from mixergan.errors import OptionError
-from mixergan.files import list_inputs
+from mixergan.files import list_tree
 from mixergan.naming import is_housekeeping, safe_path
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -19,6 +19,20 @@ BATCH_FILES, BATCH_BYTES = 512, 16 * 2**20
 class File(NamedTuple):
     path: Path
     name: str
+
+
+def list_inputs(paths: list[Path]) -> dict[Path, Path]:
+    """Each file, and its name in the job. With several paths, each folder keeps its own name."""
+    names = {}
+    for path in paths:
+        if not path.exists():
+            raise OptionError(f"{path} does not exist.")
+        if not path.is_dir():
+            names[path] = Path(path.name)
+            continue
+        top = Path(path.resolve().name if len(paths) > 1 else "")
+        names |= {file: top / file.relative_to(path) for file in list_tree(path).files}
+    return names
 
 
 def gather(paths: Paths) -> list[File]:
@@ -35,7 +49,7 @@ def gather(paths: Paths) -> list[File]:
 
 
 def split(files: list[File]) -> Iterator[tuple[int, str, IO[bytes]]]:
-    """Each upload's count of files, name and content. Zipped, as a form alters names."""
+    """Each upload's file count, name and content. A zip keeps names that a form alters."""
     batch, size = list[File](), 0
     for file in files:
         length = file.path.stat().st_size

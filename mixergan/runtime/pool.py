@@ -133,7 +133,7 @@ class ModelPool(Generic[Model]):
             slot = self._slots.get(f"@{info.revision}") or self._slots.get(info.name)
         if slot and (model := slot.model):
             if info.error:  # the old revision goes on serving
-                info = info.of(model.bundle)
+                info = info.with_bundle(model.bundle)
             if info.revision == model.bundle.revision:
                 engine = model.engine
                 info.loaded, info.device, info.precision = True, engine.device, engine.precision

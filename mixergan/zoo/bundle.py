@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,24 +21,19 @@ NETWORK_FILES: dict[Stage, str] = {
     "painter": "model.onnx",
     "detail": "detail.onnx",
 }
+FILES = CARD, *NETWORK_FILES.values(), MANIFEST  # a copy is visible once its manifest is written
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
-def card_bytes(folder: Path, name: str) -> bytes:
-    """The card in the folder, or a blank one."""
-    card = folder / CARD
-    return card.read_bytes() if card.exists() else new_card(name).encode()
-
-
 def read_card(folder: Path, name: str) -> str:
-    """For changing or publishing it, where a wrong guess at its encoding would garble it."""
+    """The folder's card, or a blank one. Its encoding is not guessed, which could garble it."""
+    if not (card := folder / CARD).exists():
+        return new_card(name)
     try:
-        return card_bytes(folder, name).decode("utf-8-sig").replace("\r\n", "\n")
+        return card.read_bytes().decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise BundleError(
-            f"The model card {folder / CARD} is not UTF-8. Save it as that."
-        ) from None
+        raise BundleError(f"The model card {card} is not UTF-8. Save it as that.") from None
 
 
 def check_name(name: str) -> str:
@@ -94,17 +90,20 @@ class Bundle:
     def read_card(self) -> str:
         return read_card(self.folder, self.name)
 
+    def verify(self) -> None:
+        """Raises unless every network has the sha256 that the manifest gives."""
+        self.read_networks()
+
     def is_intact(self) -> bool:
         try:
-            return bool(self.read_networks())
+            self.verify()
         except BundleError:
             return False
+        return True
 
-    def read_files(self) -> dict[str, bytes]:
-        """A verified copy of the bundle, by file name. The manifest comes last."""
-        manifest = f"{self.manifest.model_dump_json(indent=2)}\n".encode()
-        networks = {NETWORK_FILES[stage]: graph for stage, graph in self.read_networks().items()}
-        return {CARD: card_bytes(self.folder, self.name), **networks, MANIFEST: manifest}
+    def read_network_files(self) -> dict[str, bytes]:
+        """The verified networks, by file name."""
+        return {NETWORK_FILES[stage]: graph for stage, graph in self.read_networks().items()}
 
     def read_networks(self) -> dict[Stage, bytes]:
         return {stage: self.read_network(stage) for stage in self.manifest.networks}
@@ -123,3 +122,29 @@ class Bundle:
                 "Export, copy or pull the model again."
             )
         return graph
+
+
+def intact_bundle(folder: Path, name: str) -> Bundle | None:
+    with suppress(BundleError):
+        if (bundle := Bundle.open(folder, name)).is_intact():
+            return bundle
+    return None
+
+
+def copy_bundle(source: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in FILES:
+        if (source / file).exists():
+            write_atomically(folder / file, (source / file).read_bytes())
+        else:
+            (folder / file).unlink(missing_ok=True)
+
+
+def remove_bundle(folder: Path) -> None:
+    """Any other file that the user keeps in the folder stays."""
+    if folder.is_symlink():
+        return folder.unlink()
+    for file in reversed(FILES):
+        (folder / file).unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()

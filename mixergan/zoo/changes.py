@@ -3,13 +3,19 @@
 from pathlib import Path
 
 from mixergan.errors import OptionError
-from mixergan.zoo.bundle import MANIFEST, Bundle, check_name
-from mixergan.zoo.history import copy_bundle, intact_bundle, remove_bundle
+from mixergan.zoo.bundle import (
+    MANIFEST,
+    Bundle,
+    check_name,
+    copy_bundle,
+    intact_bundle,
+    remove_bundle,
+)
 from mixergan.zoo.registry import BUNDLED, Registry
 
 
 def prepare_folder(registry: Registry, name: str, *, replace_bundled: bool) -> Path:
-    """The folder to write a model of this name in. The one that is there now is kept."""
+    """The folder for a new model of this name. The model that is there goes into the history."""
     folder = registry.user_folder / check_name(name)
     if not replace_bundled and not (folder / MANIFEST).exists() and (BUNDLED / name).is_dir():
         raise OptionError(
@@ -21,7 +27,7 @@ def prepare_folder(registry: Registry, name: str, *, replace_bundled: bool) -> P
 
 
 def roll_back(registry: Registry, model: str) -> Bundle:
-    """Returns NAME to its revision before, or to NAME@REVISION. The one that it leaves is kept."""
+    """Restores NAME's previous revision, or NAME@REVISION. The current one stays in the history."""
     name, is_pinned, _ = model.partition("@")
     if name in registry.hub_models:
         raise OptionError(f"{name!r} comes from MIXERGAN_MODELS. Name the revision you want there.")
@@ -29,7 +35,8 @@ def roll_back(registry: Registry, model: str) -> Bundle:
     is_users = registry.folder(name) == folder
     current, bundled = intact_bundle(folder, name), intact_bundle(BUNDLED / name, name)
     if is_pinned:
-        (target := registry.bundle(model)).read_networks()  # a damaged one is not to go live
+        target = registry.bundle(model)
+        target.verify()
         history.note_replacement(folder)
     elif is_users and (before := history.previous(current) or bundled):
         target = before

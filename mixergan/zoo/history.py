@@ -1,43 +1,9 @@
 """The revisions that a model in the user's zoo has had, so that it can be rolled back."""
 
-from contextlib import suppress
 from pathlib import Path
 
-from mixergan.errors import BundleError
 from mixergan.files import write_atomically
-from mixergan.zoo.bundle import CARD, MANIFEST, NETWORK_FILES, Bundle
-
-FILES = (
-    CARD,
-    *NETWORK_FILES.values(),
-    MANIFEST,
-)  # the manifest makes a copy visible, so it is last
-
-
-def intact_bundle(folder: Path, name: str) -> Bundle | None:
-    with suppress(BundleError):
-        if (bundle := Bundle.open(folder, name)).is_intact():
-            return bundle
-    return None
-
-
-def copy_bundle(source: Path, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for file in FILES:
-        if (source / file).exists():
-            write_atomically(folder / file, (source / file).read_bytes())
-        else:
-            (folder / file).unlink(missing_ok=True)
-
-
-def remove_bundle(folder: Path) -> None:
-    """Any other file that the user keeps in the folder stays."""
-    if folder.is_symlink():
-        return folder.unlink()
-    for file in reversed(FILES):
-        (folder / file).unlink(missing_ok=True)
-    with suppress(OSError):
-        folder.rmdir()
+from mixergan.zoo.bundle import MANIFEST, Bundle, copy_bundle, intact_bundle
 
 
 class History:
@@ -62,13 +28,13 @@ class History:
             self._list.unlink(missing_ok=True)
 
     def previous(self, current: Bundle | None) -> Bundle | None:
-        """The one that was replaced last, among those that are still whole."""
+        """The most recently replaced revision that is undamaged and is not `current`."""
         earlier = (r for r in reversed(self._read()) if not current or r != current.revision)
         bundles = (intact_bundle(self._folder / revision, self._name) for revision in earlier)
         return next(filter(None, bundles), None)
 
     def unwind_to(self, revision: str) -> None:
-        """Takes it and all that came later off the list. Their folders stay."""
+        """Takes that revision and all later ones off the list. Their folders stay."""
         revisions = self._read()
         while revisions and revisions.pop() != revision:
             pass

@@ -25,7 +25,8 @@ def one_line(error: Exception) -> str:
 
 
 @contextmanager
-def explaining(reference: Reference) -> Iterator[None]:
+def hub_errors(reference: Reference) -> Iterator[None]:
+    """Turns the Hub client's exceptions into a HubError that gives the cause and the remedy."""
     try:
         yield
     except errors.GatedRepoError:  # this is a RepositoryNotFoundError too, so it comes first
@@ -58,21 +59,21 @@ class Snapshot:
 
     def __init__(self, reference: Reference, cache: Path) -> None:
         self.reference, self.cache = reference, cache
-        with explaining(reference):
+        with hub_errors(reference):
             repository, revision = reference.repository, reference.revision
             info = HfApi().model_info(repository, revision=revision, timeout=TIMEOUT)
         self.commit, self.files = info.sha, {file.rfilename for file in info.siblings or []}
 
-    def fetch(self, file: str, *, again: bool = False) -> Path:
+    def fetch(self, file: str, *, force: bool = False) -> Path:
         if file not in self.files:
             raise HubError(f"{self.reference} is not a MixerGAN bundle: it has no {file}.")
-        with explaining(self.reference):
+        with hub_errors(self.reference):
             path = hf_hub_download(
                 self.reference.repository,
                 file,
                 revision=self.commit,
                 cache_dir=self.cache,
-                force_download=again,
+                force_download=force,
             )
         return Path(path)
 
@@ -87,8 +88,8 @@ def download(reference: Reference, cache: Path, name: str) -> Bundle:
     files = [NETWORK_FILES[stage] for stage in bundle.manifest.networks]
     is_damaged = all((bundle.folder / file).exists() for file in files) and not bundle.is_intact()
     for file in files:
-        snapshot.fetch(file, again=is_damaged)
-    bundle.read_networks()
+        snapshot.fetch(file, force=is_damaged)
+    bundle.verify()
     Pins(cache).set(reference, bundle.folder)
     log.info("%s is commit %s", reference, snapshot.commit)
     return bundle
@@ -103,10 +104,11 @@ def pull(reference: Reference, cache: Path, folder: Path) -> Bundle:
 
 
 def push(bundle: Bundle, reference: Reference, *, private: bool) -> str:
-    """Publishes the bundle's files in one commit, and returns it."""
+    """Publishes the bundle's files in one commit, and returns the commit's id."""
     api, manifest = HfApi(), (bundle.folder / MANIFEST).read_bytes()
-    with explaining(reference):
-        files = bundle.read_files() | {CARD: bundle.read_card().encode(), MANIFEST: manifest}
+    with hub_errors(reference):
+        card = bundle.read_card().encode()
+        files = {CARD: card, **bundle.read_network_files(), MANIFEST: manifest}
         api.create_repo(reference.repository, private=private, exist_ok=True)
         return api.create_commit(
             reference.repository,

@@ -18,9 +18,10 @@ class ModelInfo(BaseModel):
     precision: str | None = None
     error: str | None = None
 
-    def of(self, bundle: Bundle) -> Self:
+    def with_bundle(self, bundle: Bundle) -> Self:
         facts = {
+            "revision": bundle.revision,
             "architecture": bundle.manifest.architecture.name,
             "scores": bundle.manifest.scores,
         }
-        return self.model_copy(update={"revision": bundle.revision} | facts)
+        return self.model_copy(update=facts)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from mixergan.errors import BundleError, ModelNotFound, OptionError
 from mixergan.settings import Settings
-from mixergan.zoo.bundle import MANIFEST, NAME, Bundle, check_name
-from mixergan.zoo.history import History, intact_bundle
+from mixergan.zoo.bundle import MANIFEST, NAME, Bundle, check_name, intact_bundle
+from mixergan.zoo.history import History
 from mixergan.zoo.info import ModelInfo
 from mixergan.zoo.pins import Pins
 from mixergan.zoo.reference import SCHEME, Reference
@@ -22,12 +22,12 @@ REVISION = re.compile(r"[0-9a-f]{12,64}")
 
 
 @lru_cache(256)
-def within(folder: Path, *names: str) -> Path:
+def cached_join(folder: Path, *names: str) -> Path:
     """Every request looks at its model's files, and joining paths costs more than looking."""
     return folder.joinpath(*names)
 
 
-def parse_models(entries: list[str]) -> dict[str, Reference]:
+def parse_hub_models(entries: list[str]) -> dict[str, Reference]:
     named = {}
     for entry in entries:
         name, _, reference = (part.strip() for part in entry.partition("="))
@@ -42,7 +42,7 @@ class Registry:
         self.user_folder = settings.home / "models"
         self._history_folder = settings.home / "history"
         self.pins = Pins(settings.home.resolve() / "hub")
-        self.hub_models = parse_models(settings.models)
+        self.hub_models = parse_hub_models(settings.models)
 
     def names(self) -> list[str]:
         manifests = [*self.user_folder.glob(f"*/{MANIFEST}"), *BUNDLED.glob(f"*/{MANIFEST}")]
@@ -58,8 +58,8 @@ class Registry:
             return self.pins.folder(self.hub_models[name])
         if NAME.fullmatch(name):
             for root in (self.user_folder, BUNDLED):
-                if within(root, name, MANIFEST).is_file():
-                    return within(root, name)
+                if cached_join(root, name, MANIFEST).is_file():
+                    return cached_join(root, name)
         raise ModelNotFound(f"There is no model {name!r}. Known models: {', '.join(self.names())}.")
 
     def bundle(self, name: str) -> Bundle:
@@ -71,7 +71,7 @@ class Registry:
         return self._fetch(self.hub_models[name], name)
 
     def locate(self, model: str | os.PathLike[str]) -> Bundle:
-        """For callers who own the machine: also takes a folder, or any Hub repository."""
+        """Like `bundle`, but also takes a folder or a Hub address, so it is not for requests."""
         if isinstance(model, str) and model.startswith(SCHEME):
             reference = Reference.parse(model)
             return self._fetch(reference, reference.name)
@@ -80,27 +80,27 @@ class Registry:
         return Bundle.open(Path(model))
 
     def describe(self, name: str) -> ModelInfo:
-        """What is on disk. This downloads nothing, unless a revision has to be looked for."""
+        """Describes the model as it is on disk. Only NAME@REVISION can cause a download."""
         folder = self.bundle(name).folder if "@" in name else self.folder(name)
         name = name.partition("@")[0]
         source = "bundled" if folder and folder.parent == BUNDLED else "folder"
         info = ModelInfo(name=name, source=str(self.hub_models.get(name, source)))
         try:
-            return info.of(Bundle.open(folder, name)) if folder else info
+            return info.with_bundle(Bundle.open(folder, name)) if folder else info
         except BundleError as error:
             return info.model_copy(update={"error": str(error)})
 
-    def _find_revision(self, name: str, start: str) -> Bundle:
-        """Among the model's revision now, those that it has had, and the bundled one."""
+    def _find_revision(self, name: str, prefix: str) -> Bundle:
+        """Searches the current revision, the bundled one and the history."""
         current, known = self.folder(name) or self.bundle(name).folder, set()
         for folder in (current, BUNDLED / name, *self.history(name).folders()):
             with suppress(BundleError):
                 bundle = Bundle.open(folder, name)
-                if REVISION.fullmatch(start) and bundle.revision.startswith(start):
+                if REVISION.fullmatch(prefix) and bundle.revision.startswith(prefix):
                     return bundle
                 known.add(bundle.revision[:12])
         raise ModelNotFound(
-            f"Model {name!r} has no revision {start!r}. Give at least the first 12 digits of one "
+            f"Model {name!r} has no revision {prefix!r}. Give at least the first 12 digits of one "
             f"of these: {', '.join(sorted(known))}."
         )
 

@@ -8,16 +8,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mixergan.errors import BundleError, DataLost
-from mixergan.zoo.bundle import MANIFEST, NETWORK_FILES, Bundle
+from mixergan.zoo.bundle import MANIFEST, Bundle
 
 from ..faults import storage_errors
 from .storage import Storage
 
 
 def files_to_run(bundle: Bundle) -> dict[str, bytes]:
-    """By name. The card is left out, so that one that cannot be read stops no job."""
-    networks = {NETWORK_FILES[stage]: graph for stage, graph in bundle.read_networks().items()}
-    return networks | {MANIFEST: bundle.manifest.model_dump_json().encode()}
+    """The bundle's files by name, but for the card: an unreadable card should stop no job."""
+    return bundle.read_network_files() | {MANIFEST: bundle.manifest.model_dump_json().encode()}
 
 
 class StoredModels:
