@@ -1,1 +1,1 @@
-"""The ways in: HTTP and the command line."""
+"""The HTTP server, batch jobs and the command line."""

@@ -15,10 +15,11 @@ from mixergan.settings import Settings
 from .keys import digest, owners
 from .problems import problem, problem_for
 
-PUBLIC = re.compile(r"/(healthz|readyz|docs/?|openapi\.json|(static|swagger)/.*)?")
+PUBLIC_PATHS = re.compile(r"/(healthz|readyz|docs/?|openapi\.json|(static|swagger)/.*)?")
 
 
 def check_exposure(settings: Settings) -> None:
+    """Refuses to listen beyond loopback with no API keys, unless that was asked for."""
     try:
         loopback = ipaddress.ip_address(settings.host).is_loopback
     except ValueError:
@@ -54,7 +55,7 @@ class AccessControlMiddleware:
 
     def refusal(self, scope: Scope) -> Response | None:
         headers, scope["owner"] = Headers(scope=scope), ""
-        if PUBLIC.fullmatch(scope["path"]):
+        if PUBLIC_PATHS.fullmatch(scope["path"]):
             return None
         if self.owners:
             scheme, _, key = headers.get("authorization", "").partition(" ")

@@ -1,4 +1,4 @@
-"""Bounds what requests can take: bytes of memory, and places in the queue."""
+"""Bounds what requests can take: bytes of memory, and slots in the queue."""
 
 import asyncio
 import time
@@ -23,7 +23,7 @@ class ByteBudget:
 
     @contextmanager
     def upload(self) -> Iterator[Callable[[int], None]]:
-        """Gives a function that takes bytes until the block ends. A lone upload always fits."""
+        """Yields a function that reserves bytes until the block ends. A lone upload always fits."""
         held = 0
 
         def reserve(count: int) -> None:
@@ -60,7 +60,7 @@ class RequestQueue:
         return self.used >= self.size
 
     @contextmanager
-    def place(self) -> Iterator[None]:
+    def slot(self) -> Iterator[None]:
         if self.full:
             raise Busy(self.refusal)
         self.used += 1

@@ -7,7 +7,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from .admission import ByteBudget
-from .uploads import SLOWEST
+from .uploads import MIN_TRANSFER_RATE
 
 H2C = re.compile(rb"\r\nupgrade: *h2c\b", re.IGNORECASE)
 TIMEOUT_WHEN_STOPPING = 3  # seconds for which a caller that reads nothing can delay SIGTERM
@@ -23,7 +23,7 @@ class HttpConnection(HttpToolsProtocol):
         super().__init__(**arguments)
         self._timeout = self._seconds_to_read = timeout
         self._budget: ByteBudget = self.app_state["byte_budget"]
-        self._counted = 0  # bytes of this connection that the budget has as unread
+        self._counted = 0  # this connection's share of the budget's unread bytes
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -70,9 +70,11 @@ class HttpConnection(HttpToolsProtocol):
         self._counted = count
 
     def _check_reader(self, unsent_before: int) -> None:
-        """Runs each second. Reading earns time back, so only a caller slower than SLOWEST goes."""
+        """Runs each second, and disconnects a caller that reads at under MIN_TRANSFER_RATE."""
         unsent = self.transport.get_write_buffer_size()
-        earned = max(0, unsent_before - unsent) / SLOWEST if unsent_before else self._timeout
+        earned = (
+            max(0, unsent_before - unsent) / MIN_TRANSFER_RATE if unsent_before else self._timeout
+        )
         self._seconds_to_read = min(self._timeout, self._seconds_to_read + earned - 1)
         if unsent and unsent_before and self._seconds_to_read <= 0:
             self.transport.abort()  # `close` would wait for the rest to be read

@@ -1,4 +1,4 @@
-"""Whose jobs each API key sees. What is returned here is stored with the jobs."""
+"""The owner of each API key. Owners are stored with the jobs, so their form cannot change."""
 
 import hashlib
 
@@ -10,16 +10,16 @@ def digest(key: bytes) -> str:
 
 
 def named_owners(settings: Settings) -> dict[str, str]:
-    """By a named key's digest, its owner. The prefix keeps a name from passing for a digest."""
+    """Maps each named key's digest to its owner. The prefix tells a name from a digest."""
     return {digest(key.encode()): f"name:{name}" for key, name in settings.named_keys.items()}
 
 
 def owners(settings: Settings) -> dict[str, str]:
-    """The same for every key. One that has no name is its own owner."""
+    """Maps every key's digest to its owner. A key with no name has its digest as its owner."""
     unnamed = [digest(key.encode()) for key in settings.api_keys]
     return {key: key for key in unnamed} | named_owners(settings)
 
 
-def name_of(owner: str) -> str:
+def owner_name(owner: str) -> str:
     """Empty for a key that has no name, and for a server that has no keys."""
     return owner.partition(":")[2]

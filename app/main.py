@@ -19,7 +19,7 @@ from .request_log import RequestLogMiddleware
 from .routes import health, jobs, models, pages, translate
 from .service import Service
 
-EXPOSED = [
+CORS_EXPOSED_HEADERS = [
     "Server-Timing",
     "X-Model-Revision",
     "X-Subject-Area",
@@ -74,7 +74,7 @@ def create_app(
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=EXPOSED,
+            expose_headers=CORS_EXPOSED_HEADERS,
         )
     app.add_middleware(RequestLogMiddleware)
     return app

@@ -22,7 +22,7 @@ REQUESTS = prometheus.Counter(
     "mixergan_requests", "HTTP requests answered", ["route", "model", "status"]
 )
 CALLERS = prometheus.Counter(
-    "mixergan_caller_requests", "Those made with a named key", ["caller", "route", "status"]
+    "mixergan_caller_requests", "Requests with a named key", ["caller", "route", "status"]
 )
 DURATION = prometheus.Histogram(
     "mixergan_request_seconds", "From headers to last byte", ["route", "model"], buckets=SECONDS
@@ -63,7 +63,7 @@ def count_translation(model: str, translation: Translation) -> None:
 
 
 class Collector:
-    """This server's counts, and those of the jobs, which the database has for every worker."""
+    """This server's metrics, and the jobs' totals, which come from the shared database."""
 
     def __init__(self, job_totals: Iterable[Totals]) -> None:
         self._job_totals = job_totals
@@ -73,7 +73,9 @@ class Collector:
         yield from (MultiProcessCollector(None) if pooled else prometheus.REGISTRY).collect()
         jobs = GaugeMetricFamily("mixergan_jobs", "Stored jobs", labels=["model", "status"])
         pictures = GaugeMetricFamily(
-            "mixergan_job_pictures", "Their pictures", labels=["model", "status", "outcome"]
+            "mixergan_job_pictures",
+            "Pictures in stored jobs",
+            labels=["model", "status", "outcome"],
         )
         for model, status, count, outcomes in self._job_totals:
             jobs.add_metric([model, status], count)

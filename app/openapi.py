@@ -1,4 +1,4 @@
-"""What FastAPI cannot see of the API: bodies that are streamed, problems, and keys."""
+"""The parts of the OpenAPI document that FastAPI cannot infer: streamed bodies, errors, keys."""
 
 from typing import Any
 
@@ -8,14 +8,14 @@ from pydantic import BaseModel
 
 from mixergan.settings import Settings
 
-from .access import PUBLIC
+from .access import PUBLIC_PATHS
 from .keys import owners
 from .problems import MEDIA_TYPE, Problem
 
 FILE = {"type": "string", "format": "binary"}
 MODEL = {"type": "string", "examples": ["horse2zebra"]}
 
-CAUSES = {
+STATUS_DESCRIPTIONS = {
     401: "The API key is missing or wrong.",
     403: "A foreign web page sent the request, or the host name is not allowed.",
     404: "There is no such model or job.",
@@ -34,7 +34,8 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """Describes these error statuses, and 401 and 403, which access control can add."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {
-        code: {"description": CAUSES[code], "content": content} for code in (401, 403, *statuses)
+        code: {"description": STATUS_DESCRIPTIONS[code], "content": content}
+        for code in (401, 403, *statuses)
     }
 
 
@@ -43,14 +44,14 @@ def files(*media_types: str) -> dict[str, Any]:
     return {kind: {"schema": FILE} for kind in (*media_types, "application/octet-stream")}
 
 
-def opening_empty(field: dict[str, Any]) -> dict[str, Any]:
+def with_empty_example(field: dict[str, Any]) -> dict[str, Any]:
     """Swagger UI makes up a value, such as the minimum, for a field with no default or example."""
     is_file = FILE in (field, field.get("items"))
     return field if is_file or field.keys() & {"default", "examples"} else field | {"example": ""}
 
 
 def form(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:
-    properties = required | {name: opening_empty(s) for name, s in (optional or {}).items()}
+    properties = required | {name: with_empty_example(s) for name, s in (optional or {}).items()}
     schema = {"type": "object", "required": list(required), "properties": properties}
     return {"multipart/form-data": {"schema": schema}}
 
@@ -82,6 +83,6 @@ def describe(app: FastAPI, settings: Settings) -> dict[str, Any]:
         for operation in operations.values():
             for parameter in operation.get("parameters", []):
                 parameter["schema"] = without_null(parameter["schema"])
-            if needs_key and not PUBLIC.fullmatch(path):
+            if needs_key and not PUBLIC_PATHS.fullmatch(path):
                 operation["security"] = [{"key": []}]
     return document

@@ -53,7 +53,7 @@ def problem_for(error: errors.MixerGANError) -> Response:
     return problem(status, str(error), headers, type(error).__name__)
 
 
-async def answer(request: Request, error: Exception) -> Response:
+async def handle_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = errors.OptionError(errors.explain(error))
     if isinstance(error, errors.MixerGANError):
@@ -76,4 +76,4 @@ def install(app: FastAPI) -> None:
         ClientDisconnect,
         Exception,
     ):
-        app.add_exception_handler(kind, answer)
+        app.add_exception_handler(kind, handle_error)

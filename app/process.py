@@ -19,15 +19,15 @@ log = logging.getLogger(__name__)
 
 M_ARENA_MAX = -8  # of mallopt
 EXIT_SECONDS = 10
-UNREADY_SECONDS = 3  # for which a process that has lost its GPUs says so, before it stops
+UNREADY_SECONDS = 3  # how long /readyz reports lost GPUs before the process stops
 
 
 def address_family(host: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
-def tune(cores: int) -> None:
-    """Applies to the threads that are started afterwards too."""
+def tune_for_throughput(cores: int) -> None:
+    """Sets the scheduling policy and malloc's arenas, also for threads that start later."""
     # By default Linux lets a thread that wakes interrupt a running one, though it may then only
     # wait for the GIL while another core idles. Under the batch policy it waits for its turn.
     if sys.platform == "linux":
@@ -38,20 +38,20 @@ def tune(cores: int) -> None:
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, max(1, cores // 2))
 
 
-def after(seconds: float, call: Callable[[], None]) -> None:
+def call_later(seconds: float, call: Callable[[], None]) -> None:
     timer = threading.Timer(seconds, call)
     timer.daemon = True
     timer.start()
 
 
-def exit_soon() -> None:
+def start_exit_timer() -> None:
     """Bounds the shutdown, which a database that is down or a hung decoder would block for ever."""
 
     def exit_now() -> None:
         log.warning("Exiting without waiting for the rest. Jobs go on from their last save.")
         os._exit(int(gpus_lost.done()))
 
-    after(EXIT_SECONDS, exit_now)
+    call_later(EXIT_SECONDS, exit_now)
 
 
 def stop_if_gpus_are_lost() -> None:
@@ -60,7 +60,7 @@ def stop_if_gpus_are_lost() -> None:
     def stop(cause: Future[str]) -> None:
         log.critical("No GPU works any more, so this process is stopping. %s", cause.result())
         # After SIGTERM uvicorn would end the process itself, and we could not report a failure.
-        after(UNREADY_SECONDS, lambda: os.kill(os.getpid(), signal.SIGINT))
+        call_later(UNREADY_SECONDS, lambda: os.kill(os.getpid(), signal.SIGINT))
 
     gpus_lost.add_done_callback(stop)
 

@@ -9,12 +9,12 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from . import metrics
-from .keys import name_of
+from .keys import owner_name
 from .logs import request_id
 
 log = logging.getLogger(__name__)
 
-GIVEN_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
+VALID_REQUEST_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 PROBES = {"/healthz", "/readyz", "/metrics"}  # logged only when they fail
 
 
@@ -28,7 +28,8 @@ class RequestLogMiddleware:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         given = Headers(scope=scope).get("x-request-id", "")
-        request_id.set(identity := given if GIVEN_ID.fullmatch(given) else secrets.token_hex(8))
+        identity = given if VALID_REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
+        request_id.set(identity)
         status, start = 500, time.perf_counter()
 
         async def send_with_id(message: Message) -> None:
@@ -42,7 +43,7 @@ class RequestLogMiddleware:
             await self.app(scope, receive, send_with_id)
         finally:
             seconds, route = time.perf_counter() - start, getattr(scope.get("route"), "path", "")
-            caller = name_of(scope.get("owner", ""))
+            caller = owner_name(scope.get("owner", ""))
             metrics.count_request(route, scope.get("model", ""), caller, status, seconds)
             if "refused_as_busy" not in scope and (status >= 400 or route not in PROBES):
                 fields = {"method": scope["method"], "path": scope["path"], "status": status}

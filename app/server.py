@@ -31,7 +31,7 @@ GRACE_SECONDS = 60  # for requests in flight, after SIGTERM
 
 
 class Supervisor(Multiprocess):
-    """Also takes the gauges of a process that has died out of the metrics."""
+    """uvicorn's supervisor, which here also removes a dead process's gauges from the metrics."""
 
     def keep_subprocess_alive(self) -> None:
         before = {child.pid for child in self.processes}
@@ -45,16 +45,16 @@ class Supervisor(Multiprocess):
 
 def start_server_process(settings: Settings) -> FastAPI:
     logs.configure(settings)
-    process.tune(settings.cores)
+    process.tune_for_throughput(settings.cores)
     process.stop_if_gpus_are_lost()
-    return create_app(settings, on_shutdown=process.exit_soon)
+    return create_app(settings, on_shutdown=process.start_exit_timer)
 
 
 def start_child_process() -> FastAPI:
     process.stop_with_parent()
     try:
         return start_server_process(load_settings())
-    except DeviceError as error:  # it replaces one that lost its GPU, and the GPU is still broken
+    except DeviceError as error:  # the process before this one lost its GPU, which is still broken
         log.critical("%s", error)
         sys.exit(STARTUP_FAILURE)  # which stops the parent too
 

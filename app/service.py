@@ -18,7 +18,7 @@ from . import metrics
 from .admission import ByteBudget, RequestQueue
 from .jobs import JobHost
 
-SMALL_FILE = 2**17  # bytes: reading the header of one takes less time than waking a thread
+SMALL_FILE = 2**17  # bytes. Reading such a file's header is faster than waking a thread
 
 
 class Service:
@@ -38,7 +38,7 @@ class Service:
         return loading.result() if loading.done() else await asyncio.wrap_future(loading)
 
     async def bundle(self, model: str) -> Bundle:
-        """The files of a model that has been shown to run."""
+        """The model's bundle. The model is loaded first, to prove that it runs."""
         loaded = (await self.translator(model)).bundle
         # A revision that is in memory may have come from a folder that has changed since.
         return self.pool.registry.bundle(model) if "@" in model else loaded
@@ -52,7 +52,7 @@ class Service:
         disconnected: Callable[[], Awaitable[object]],
     ) -> Translation:
         """If `disconnected` returns before the picture's turn, the picture is dropped."""
-        with self.queue.place(), metrics.queued(translator.bundle.name):
+        with self.queue.slot(), metrics.queued(translator.bundle.name):
             submit = partial(translator.submit, self.scheduler, data, options, mask=mask)
             outcome = (
                 submit()

@@ -18,11 +18,11 @@ from mixergan.options import Options
 from mixergan.settings import Settings
 
 from .forms import MOST_TEXT_BYTES, Form
-from .jobs.faults import storage_errors
+from .jobs.errors import storage_errors
 from .jobs.limits import JobLimits
 
 FORM_OVERHEAD = 2**16  # bytes of boundaries and headers allowed on top of the file
-SLOWEST = 10_000  # bytes a second, on average, that a caller has to send or read
+MIN_TRANSFER_RATE = 10_000  # bytes a second, on average, that a caller has to send or read
 
 PICTURE_REMEDY = "Send one picture as a file in the field `file`, or as the whole body."
 JOB_REMEDY = "Send a multipart form, with each picture or zip as a file in the field `files`."
@@ -31,7 +31,7 @@ JOB_REMEDY = "Send a multipart form, with each picture or zip as a file in the f
 async def body_chunks(
     request: Request, timeout: float, check_size: Callable[[int], None]
 ) -> AsyncGenerator[bytes, None]:
-    """Stops as soon as the body is too long, or too slow to deserve its share of the memory."""
+    """Raises as soon as the body is too long, stalls, or averages under MIN_TRANSFER_RATE."""
     check_size(int(request.headers.get("content-length", 0)))
     stream, received, credit = request.stream(), 0, timeout
     while True:
@@ -44,7 +44,7 @@ async def body_chunks(
             raise HTTPException(408, detail, {"Connection": "close"}) from None
         if not chunk:
             return
-        credit += len(chunk) / SLOWEST - (time.monotonic() - start)
+        credit += len(chunk) / MIN_TRANSFER_RATE - (time.monotonic() - start)
         check_size(received := received + len(chunk))
         yield chunk
 
@@ -54,7 +54,7 @@ def form_boundary(request: Request) -> bytes | None:
     return parameters.get(b"boundary") if kind.lower() == b"multipart/form-data" else None
 
 
-def check_picture_and_mask(count: int) -> None:
+def check_at_most_two_files(count: int) -> None:
     if count > 2:
         raise OptionError(f"The form has several files. {PICTURE_REMEDY}")
 
@@ -82,7 +82,7 @@ async def read_picture(
             buffer,
             boundary,
             file_fields={"file", "mask"},
-            check_file_count=check_picture_and_mask,
+            check_file_count=check_at_most_two_files,
             remedy=PICTURE_REMEDY,
         )
         async for chunk in chunks():
@@ -100,7 +100,7 @@ async def read_picture(
         return files["file"], files.get("mask")
 
 
-def check_short(count: int) -> None:
+def check_text_body_size(count: int) -> None:
     if count > MOST_TEXT_BYTES:
         raise OptionError(f"The body is not a multipart form. {JOB_REMEDY}")
 
@@ -127,7 +127,9 @@ async def receive_job_form(
                 await run_in_threadpool(storage_errors("storage")(form.feed), chunk)
             form.check_complete()
         else:  # clients send a form that has no files URL-encoded
-            text = b"".join([chunk async for chunk in body_chunks(request, timeout, check_short)])
+            text = b"".join(
+                [chunk async for chunk in body_chunks(request, timeout, check_text_body_size)]
+            )
             form.fields = dict(parse_qsl(text.decode(errors="replace")))
         yield form
     finally:

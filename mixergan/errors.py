@@ -10,7 +10,7 @@ Model = TypeVar("Model", bound="BaseModel")
 
 
 class MixerGANError(Exception):
-    """One that the client raises for a server's answer has these two of that answer."""
+    """`status` and `request_id` are set when the client raises it for a server's answer."""
 
     status: int | None = None
     request_id: str | None = None  # finds the request in the server's log
@@ -101,16 +101,19 @@ def check_format_version(what: str, version: int, newest: int, error: type[Mixer
         )
 
 
-class Report(Protocol):
+class ValidationReport(Protocol):
+    """Pydantic's ValidationError, or FastAPI's RequestValidationError."""
+
     def errors(self) -> Sequence[Any]: ...
 
 
-def explain(error: Report) -> str:
+def explain(error: ValidationReport) -> str:
     """Pydantic's report, on one line."""
     return "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
 
 
 def validated(model: type[Model], /, **values: Any) -> Model:
+    """Builds the pydantic model, or raises an OptionError that names the bad values."""
     from pydantic import ValidationError
 
     try:

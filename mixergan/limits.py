@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mixergan.errors import ImageError, ImageTooLarge
 
 LONGEST_SIDE = 1_000_000  # libpng's limit. Decoders and filters need memory for whole rows
-LEAST_FRAME_PIXELS = 256 * 256  # a model takes as long over a smaller frame as over this
+LEAST_FRAME_PIXELS = 256 * 256  # a smaller frame takes a model just as long
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def is_named_as_picture(path: PurePath) -> bool:
 
 
 def safe_path(name: str) -> PurePosixPath:
-    """A name from outside, as a relative path that stays inside any folder that it is joined to."""
+    """An untrusted name, as a relative path that stays inside any folder that it is joined to."""
     name = re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", re.sub(r"^[A-Za-z]:(?=[/\\])", "", name))
     name = re.sub(r"(?<![^/\\])([A-Za-z]):", r"\1_", name)  # or Windows would see another drive
     parts = [part for part in re.split(r"[/\\]", name) if part.strip(". ")] or ["unnamed"]
@@ -59,10 +59,11 @@ class Names(Generic[AnyPath]):
         return unicodedata.normalize("NFC", str(self._identify(path))).casefold()
 
     def reserve(self, path: AnyPath, owner: object) -> bool:
-        """Whether the name is now the owner's. The first to ask has it."""
+        """Gives the name to `owner` if it is free. Returns whether `owner` now has it."""
         return self._owners.setdefault(self._key(path), owner) == owner
 
     def claim(self, path: AnyPath, owner: object) -> AnyPath:
+        """Reserves the name or, if it is taken, the name with -2, -3 and so on."""
         name = path
         while not self.reserve(name, owner):
             self._numbered[key := self._key(path)] += 1

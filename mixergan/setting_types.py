@@ -1,4 +1,4 @@
-"""Settings that people write in several ways. Each is read as it was meant, or refused."""
+"""Parsers for the settings that people write in several ways: lists, keys, hosts and origins."""
 
 import re
 from typing import Annotated, Any
@@ -39,7 +39,7 @@ def split_keys(value: Any) -> Any:
 
 
 def parse_named_keys(value: Any) -> Any:
-    """From NAME=KEY,... to each key's name."""
+    """Parses NAME=KEY,... into a dict from each key to its name."""
     if not isinstance(value, str):
         return value
     names: dict[str, str] = {}
@@ -64,7 +64,7 @@ def check_webhook_secret(text: str) -> str:
 
 
 def parse_address(text: str) -> re.Match[str] | None:
-    """In the form that browsers send: lower case, with other scripts spelt in ASCII."""
+    """Matches the address as browsers send it: in lower case, and with IDNA host names."""
     return ADDRESS.fullmatch(
         re.sub(r"[\w-]+", lambda x: x[0].encode("idna").decode(), text.lower())
     )

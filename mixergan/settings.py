@@ -28,7 +28,7 @@ from mixergan.setting_types import (
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "int8", "bfloat16", "float16", "float32"]
 
-JPEG_BYTES_A_MEGAPIXEL = 7e6  # the memory that translating a large one takes
+JPEG_BYTES_A_MEGAPIXEL = 7e6  # the memory that translating a large JPEG takes
 GPU_MEGABYTES = 4096
 
 
@@ -81,7 +81,7 @@ class Settings(BaseSettings):
 
     @property
     def cores(self) -> int:
-        """Those of one process. The count follows a container's quota and the affinity."""
+        """The cores that one process may use, given a container's quota and the CPU affinity."""
         return self.threads or max(1, loky.cpu_count() // self.workers)
 
     @property
@@ -97,7 +97,7 @@ class Settings(BaseSettings):
 
 
 def check_spelling() -> None:
-    """A misspelt variable would be ignored, and with it a limit or a key."""
+    """Refuses a misspelt variable. Ignoring it would silently drop a limit or a key."""
     known = [f"MIXERGAN_{name.upper()}" for name in [*Settings.model_fields, "api_key"]]
     for name, value in os.environ.items():
         if (

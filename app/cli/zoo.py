@@ -16,7 +16,7 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "push", push)
     parser.add_argument("model", metavar="NAME", help="a name in the zoo, or a bundle's folder")
     parser.add_argument("repository", metavar="REPO")
-    parser.add_argument("--public", action="store_true", help="a new repository is private without")
+    parser.add_argument("--public", action="store_true", help="make a new repository public")
 
     parser = add_command(commands, "rollback", rollback)
     parser.add_argument("model", metavar="NAME[@REVISION]")
@@ -66,11 +66,10 @@ def push(args: Namespace) -> None:
     from mixergan.zoo.reference import Reference
     from mixergan.zoo.registry import Registry
 
-    bundle, reference = (
-        Registry(load_settings()).locate(args.model),
-        Reference.parse(args.repository),
-    )
-    print(Reference(reference.repository, hub.push(bundle, reference, private=not args.public)))
+    bundle = Registry(load_settings()).locate(args.model)
+    reference = Reference.parse(args.repository)
+    commit = hub.push(bundle, reference, private=not args.public)
+    print(Reference(reference.repository, commit))
 
 
 def rollback(args: Namespace) -> None:
@@ -80,6 +79,6 @@ def rollback(args: Namespace) -> None:
     from mixergan.zoo.registry import Registry
 
     registry = Registry(load_settings())
-    left = registry.describe(args.model.partition("@")[0]).revision or "damaged"
+    before = registry.describe(args.model.partition("@")[0]).revision or "damaged"
     bundle = roll_back(registry, args.model)
-    print(f"{bundle.name} is now {bundle.revision[:12]}. It was {left[:12]}.")
+    print(f"{bundle.name} is now {bundle.revision[:12]}. It was {before[:12]}.")

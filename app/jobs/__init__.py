@@ -13,7 +13,7 @@ from mixergan.translator import Translator
 
 from .info import Totals
 
-if TYPE_CHECKING:  # a server that has no jobs never pays for importing their libraries
+if TYPE_CHECKING:  # imported late, so that a server with no jobs never loads their libraries
     from .store import JobStore
     from .work.worker import Worker
 
@@ -34,6 +34,10 @@ class JobHost:
         self._opening, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._work, args=(scheduler, pool), daemon=True)
 
+    def has_store(self) -> bool:
+        """Whether any process has opened the store, which the first job does."""
+        return self._folder.exists()
+
     def open(self) -> "JobStore":
         with self._opening:
             from .store import JobStore
@@ -45,9 +49,9 @@ class JobHost:
         """Raises if the settings name a database or bucket that cannot be used."""
         if self._settings.database_url or self._settings.storage_url:
             self.open()
-        elif self._settings.named_keys and self._folder.exists():
+        elif self._settings.named_keys and self.has_store():
             with suppress(StorageError):
-                self.open()  # hands each key's jobs to its name, before the key can be withdrawn
+                self.open()  # moves each key's jobs to its name, while the key is still set
         if self._settings.run_jobs:
             self._thread.start()
 
@@ -65,13 +69,13 @@ class JobHost:
 
     def totals(self) -> list[Totals]:
         with suppress(StorageError):  # the other metrics matter most when this fails
-            if self._folder.exists():
+            if self.has_store():
                 return self.open().records.totals()
         return []
 
     def _work(self, scheduler: Scheduler, pool: ModelPool[Translator]) -> None:
         while not self._stopping.wait(POLL_SECONDS):
-            if self._folder.exists():  # whichever process takes the first job makes it
+            if self.has_store():
                 try:
                     store = self.open()
                     from .work.worker import Worker

@@ -12,7 +12,7 @@ from mixergan.naming import Names, with_format
 
 from .store import JobStore
 from .store.records import Row
-from .store.storage import cut_out
+from .store.storage import read_from_pack
 
 PIECE = 2**20
 LONGEST_NAME, LONGEST_PATH = 255, 900  # bytes; macOS takes paths of 1,024, with the user's folder
@@ -37,7 +37,7 @@ class ZipBuffer(io.BytesIO):
         return data
 
 
-def name_of(item: Row) -> PurePosixPath:
+def result_path(item: Row) -> PurePosixPath:
     path = PurePosixPath(item.name)
     while len(str(path).encode()) > LONGEST_PATH:
         path = PurePosixPath(*path.parts[1:])
@@ -46,7 +46,7 @@ def name_of(item: Row) -> PurePosixPath:
 
 def claim_name(names: Names[PurePosixPath], item: Row) -> str:
     """A new suffix or a number can make a name too long. Then it is cut, with room for both."""
-    if len((path := names.claim(name_of(item), item.position)).name.encode()) > LONGEST_NAME:
+    if len((path := names.claim(result_path(item), item.position)).name.encode()) > LONGEST_NAME:
         stem = path.stem.encode()[:200].decode(errors="ignore")
         path = names.claim(path.with_name(stem + path.suffix[:10]), item.position)
     return str(path)
@@ -57,7 +57,7 @@ def stream_zip(store: JobStore, job: str, *, skip_lost: bool) -> Iterator[bytes]
     names, sizes = Names[PurePosixPath](), None if skip_lost else store.storage.sizes(job)
     folders, lost = set[PurePosixPath](), []
     for item in store.records.results(job):
-        folders.add(name_of(item).parent)
+        folders.add(result_path(item).parent)
         if sizes is not None and item.output_start + item.output_size > sizes.get(item.output, 0):
             lost.append(item.name)
     if lost:
@@ -69,7 +69,7 @@ def stream_zip(store: JobStore, job: str, *, skip_lost: bool) -> Iterator[bytes]
     for path in {path for folder in folders for path in (folder, *folder.parents)}:
         names.reserve(path, None)
     for item in store.records.results(job):
-        if str(path := name_of(item)) == item.name:
+        if str(path := result_path(item)) == item.name:
             names.reserve(path, item.position)
     return write_zip(store, job, names, skip_lost)
 
@@ -82,7 +82,9 @@ def write_zip(
         for item in store.records.results(job):
             try:
                 pack = read_pack(item.output)
-                data = cut_out(pack, item.output_start, item.output_size, item.output_checksum)
+                data = read_from_pack(
+                    pack, item.output_start, item.output_size, item.output_checksum
+                )
             except DataLost as error:
                 if skip_lost:
                     continue

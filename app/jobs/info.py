@@ -10,7 +10,7 @@ from mixergan.options import Options
 Status = Literal["queued", "running", "completed", "cancelled", "failed"]
 
 
-class Order(Options, frozen=True):
+class JobSpec(Options, frozen=True):
     model: str = Field(description="NAME, or NAME@REVISION.", examples=["horse2zebra"])
     open: bool = Field(False, description="Whether the job takes more files until it is closed.")
     webhook: str | None = Field(
@@ -23,9 +23,9 @@ class Order(Options, frozen=True):
 
     @property
     def identity(self) -> dict[str, object]:
-        """What makes two orders the same. It is in stored receipts, so it cannot ever change.
+        """The fields that a repeated Idempotency-Key has to match.
 
-        That is why an option that is newer than the receipts counts only when it is given.
+        Their hash is stored with old jobs, so a newer option counts only when it is given.
         """
         always = {"format", "quality", "strength", "max_side", "model", "open"}
         return self.model_dump(include=always | self.model_fields_set)
@@ -57,11 +57,13 @@ class JobSummary(BaseModel):
 
 class JobInfo(JobSummary):
     failures: list[Failure] = Field(description="One page of the pictures that failed.")
-    no_subject: list[str] = Field(description="One page of the pictures in which none was found.")
+    no_subject: list[str] = Field(
+        description="One page of the pictures in which no subject was found."
+    )
 
 
 class Totals(NamedTuple):
-    """Of all the stored jobs that have one model and status."""
+    """Counts over all the stored jobs that have one model and status."""
 
     model: str
     status: Status

@@ -8,8 +8,8 @@ from fastapi.responses import StreamingResponse
 from mixergan.errors import JobConflict, OptionError, validated
 
 from .. import openapi
-from ..jobs.faults import disk_full
-from ..jobs.info import JobInfo, JobSummary, Order
+from ..jobs.errors import disk_full
+from ..jobs.info import JobInfo, JobSpec, JobSummary
 from ..openapi import problems
 from ..service import service_of
 from ..uploads import receive_job_form
@@ -21,7 +21,7 @@ router = APIRouter(tags=["Jobs"])
 
 Offset = Annotated[int, Query(ge=0, le=2**31)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
-RetryKey = Annotated[
+IdempotencyKey = Annotated[
     str | None, Header(alias="Idempotency-Key", description="Makes the call safe to repeat.")
 ]
 
@@ -60,10 +60,10 @@ def link_next(request: Request, response: Response, offset: int) -> None:
     status_code=202,
     responses=problems(*UPLOAD_PROBLEMS),
     openapi_extra=openapi.body(
-        openapi.form({"model": openapi.MODEL}, FILES | openapi.fields(Order))
+        openapi.form({"model": openapi.MODEL}, FILES | openapi.fields(JobSpec))
     ),
 )
-async def submit_job(request: Request, response: Response, key: RetryKey = None) -> JobInfo:
+async def submit_job(request: Request, response: Response, key: IdempotencyKey = None) -> JobInfo:
     """Stores the files and queues them. Only an open job may start with none.
 
     A field that is left empty has its default.
@@ -73,10 +73,10 @@ async def submit_job(request: Request, response: Response, key: RetryKey = None)
 
     async with receive_job_form(request, service.settings, store.folder) as form:
         filled_in = {name: text for name, text in form.fields.items() if text}
-        order = validated(Order, **{**request.query_params, **filled_in})
-        bundle = await service.bundle(order.model)
+        spec = validated(JobSpec, **{**request.query_params, **filled_in})
+        bundle = await service.bundle(spec.model)
         job = await run_in_threadpool(
-            intake.submit, store, request.scope["owner"], order, bundle, form, key
+            intake.submit, store, request.scope["owner"], spec, bundle, form, key
         )
     response.headers["Location"] = f"jobs/{job}"
     return await run_in_threadpool(info_of, job, request)
@@ -88,7 +88,7 @@ async def submit_job(request: Request, response: Response, key: RetryKey = None)
     responses=problems(409, *UPLOAD_PROBLEMS),
     openapi_extra=openapi.body(openapi.form(FILES)),
 )
-async def add_files(job: Job, request: Request, key: RetryKey = None) -> JobInfo:
+async def add_files(job: Job, request: Request, key: IdempotencyKey = None) -> JobInfo:
     """Adds files to an open job. The same upload again adds nothing."""
     service, store = service_of(request), await run_in_threadpool(store_of, request)
     from ..jobs import intake
@@ -112,7 +112,7 @@ def list_jobs(
     request: Request, response: Response, offset: Offset = 0, limit: Limit = 100
 ) -> list[JobSummary]:
     """The caller's jobs, newest first. A `Link` header points to the next page."""
-    if not (service_of(request).settings.home / "jobs").exists():
+    if not service_of(request).jobs.has_store():
         return []  # the playground asks on every visit, and opening the store would start a worker
     page = store_of(request).records.page(request.scope["owner"], offset, limit + 1)
     if len(page) > limit:

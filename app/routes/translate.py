@@ -42,8 +42,8 @@ def parse_options(query: bytes) -> Options:
     return validated(Options, **QueryParams(query))
 
 
-def share(area: float) -> str:
-    """With no exponent, and never 0 for a subject that is merely small."""
+def format_area(area: float) -> str:
+    """A plain decimal with no exponent. It is never 0 for a subject that is merely small."""
     return f"{max(area, 1e-6):.6f}".rstrip("0").rstrip(".") if area else "0"
 
 
@@ -74,6 +74,6 @@ async def translate(request: Request) -> Response:
     headers = {
         "Server-Timing": timing,
         "X-Model-Revision": result.revision,
-        "X-Subject-Area": share(result.subject_area),
+        "X-Subject-Area": format_area(result.subject_area),
     }
     return Response(result.data, media_type=f"image/{result.format}", headers=headers)

@@ -4,8 +4,8 @@ Each call is written once, in `AsyncClient` or `AsyncJob`. `Client` and `Job` ru
 on a connection that blocks.
 """
 
+from mixergan.client.asynchronous import AsyncClient, Result
 from mixergan.client.blocking import Client, Job
-from mixergan.client.calls import AsyncClient, Result
 from mixergan.client.job import AsyncJob, Failure
 
 __all__ = ["AsyncClient", "AsyncJob", "Client", "Failure", "Job", "Result"]

@@ -35,7 +35,7 @@ def list_inputs(paths: list[Path]) -> dict[Path, Path]:
     return names
 
 
-def gather(paths: Paths) -> list[File]:
+def list_files(paths: Paths) -> list[File]:
     roots = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     named = list_inputs(roots).items()
     files = [
@@ -48,7 +48,7 @@ def gather(paths: Paths) -> list[File]:
     return files
 
 
-def split(files: list[File]) -> Iterator[tuple[int, str, IO[bytes]]]:
+def make_batches(files: list[File]) -> Iterator[tuple[int, str, IO[bytes]]]:
     """Each upload's file count, name and content. A zip keeps names that a form alters."""
     batch, size = list[File](), 0
     for file in files:
@@ -67,7 +67,7 @@ def split(files: list[File]) -> Iterator[tuple[int, str, IO[bytes]]]:
 
 
 def zipped(files: list[File]) -> IO[bytes]:
-    """With no dates in it, so that the same files always make the same bytes."""
+    """The zip has no dates in it, so that the same files always make the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for number, file in enumerate(files):

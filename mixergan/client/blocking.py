@@ -1,4 +1,4 @@
-"""`AsyncClient` and `AsyncJob` for code that is not asynchronous. Those document each call."""
+"""`Client` and `Job`: blocking wrappers of `AsyncClient` and `AsyncJob`, which have the docs."""
 
 import os
 from collections.abc import Coroutine, Iterator
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import httpx2
 
+from mixergan.client.asynchronous import RETRIES, TIMEOUT, URL, AsyncClient, Picture, Result
 from mixergan.client.batches import Paths
-from mixergan.client.calls import RETRIES, TIMEOUT, URL, AsyncClient, Picture, Result
 from mixergan.client.connection import BlockingConnection
 from mixergan.client.job import AsyncJob, Failure, Progress
 

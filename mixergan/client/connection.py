@@ -1,4 +1,4 @@
-"""Calls to a server, tried again for as long as that may help. Every one is safe to repeat."""
+"""HTTP requests with retries. Every request that the client makes is safe to repeat."""
 
 import asyncio
 import random

@@ -55,7 +55,7 @@ class AsyncJob:
         return await self.call("GET", "?limit=1")
 
     async def cancel(self) -> Self:
-        """Stops it, and keeps what is done."""
+        """Stops the job, and keeps what is done."""
         return await self.call("POST", "/cancel")
 
     async def delete(self) -> None:
@@ -66,12 +66,12 @@ class AsyncJob:
         return [Failure(f["name"], f["cause"]) for page in pages for f in page["failures"]]
 
     async def no_subject(self) -> list[str]:
-        """The names of the pictures in which none was found. They came back unchanged."""
+        """The names of the pictures in which no subject was found. They came back unchanged."""
         pages = await self._connection.pages(f"jobs/{self.id}")
         return [name for page in pages for name in page["no_subject"]]
 
     async def wait(self, *, timeout: float | None = None, progress: Progress | None = None) -> Self:
-        """Returns when it has completed or been cancelled. Single pictures may have failed."""
+        """Returns when the job has completed or been cancelled. Some pictures may have failed."""
         start = time.monotonic()
         while True:
             await self.refresh()
@@ -91,7 +91,7 @@ class AsyncJob:
     ) -> list[Path]:
         """Unpacks the results into `folder`. It will not overwrite a file that `submit` sent.
 
-        With `partial` it takes those that there are, though the job still runs or some are lost.
+        `partial` takes the results that exist, even if the job still runs or some are lost.
         """
         (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:

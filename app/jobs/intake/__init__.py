@@ -15,7 +15,7 @@ from mixergan.zoo.bundle import Bundle
 
 from ...forms import Form
 from ...keys import named_owners
-from ..info import Order
+from ..info import JobSpec
 from ..limits import JobLimits
 from ..store import JobStore
 from ..store.models import files_to_run
@@ -29,13 +29,14 @@ ABANDONED_AFTER = 24 * 3600  # seconds, for the files of an upload whose server 
 
 
 def submit(
-    store: JobStore, owner: str, order: Order, bundle: Bundle, form: Form, key: str | None
+    store: JobStore, owner: str, spec: JobSpec, bundle: Bundle, form: Form, key: str | None
 ) -> str:
-    if order.webhook is not None:
-        check_address(order.webhook, store.settings)
+    if spec.webhook is not None:
+        check_address(spec.webhook, store.settings)
     receipt = None
     if key:
-        digest = digest_of(form, order.identity)
+        digest = digest_of(form, spec.identity)
+        # The first attempt may have been made before the API key was given a name.
         before_naming = [old for old, new in named_owners(store.settings).items() if new == owner]
         for scope in (*before_naming, owner):
             if job := store.records.job_of(receipt := make_receipt(scope, key, digest)):
@@ -43,15 +44,15 @@ def submit(
     job = uuid.uuid4().hex
     new = {"id": job, "owner": owner, "model": bundle.name, "revision": bundle.revision}
     new_job = jobs.insert().values(
-        **new, options=order.options, webhook=order.webhook, open=True, created=time.time()
+        **new, options=spec.options, webhook=spec.webhook, open=True, created=time.time()
     )
     with (
-        unless_duplicate(store, receipt),
-        stored(store, job, form, may_be_empty=order.open) as new_packs,
+        ignore_duplicate(store, receipt),
+        store_files(store, job, form, may_be_empty=spec.open) as new_packs,
         store.database.begin() as connection,
     ):
         connection.execute(new_job)
-        accept(store, connection, job, new_packs, receipt, stays_open=order.open)
+        accept(store, connection, job, new_packs, receipt, stays_open=spec.open)
         lock_models(connection)
         store.models.keep(bundle.revision, partial(files_to_run, bundle))
     return store.records.job_of(receipt) or job
@@ -64,15 +65,15 @@ def add_files(store: JobStore, job: str, owner: str, form: Form, key: str | None
     check_open(store.records.summary(job, owner).open)
     prefix = f"{job}/{uuid.uuid4().hex}"
     with (
-        unless_duplicate(store, receipt),
-        stored(store, prefix, form, may_be_empty=bool(form.files)) as new_packs,
+        ignore_duplicate(store, receipt),
+        store_files(store, prefix, form, may_be_empty=bool(form.files)) as new_packs,
         store.database.begin() as connection,
     ):
         accept(store, connection, job, new_packs, receipt, stays_open=True)
 
 
 def digest_of(form: Form, context: object = None) -> str:
-    """Of the files' names and content, so the same whatever the form's boundary was."""
+    """Hashes the files' names and content, and not the form's boundary, which a retry changes."""
     outline = json.dumps([context, [(file.name, file.size) for file in form.files]])
     return hashlib.sha256(outline.encode() + form.content_hash.digest()).hexdigest()
 
@@ -87,8 +88,8 @@ def check_open(is_open: bool) -> None:
 
 
 @contextmanager
-def unless_duplicate(store: JobStore, receipt: Receipt | None) -> Iterator[None]:
-    """An upload that was sent again before its first copy was answered clashes with that copy."""
+def ignore_duplicate(store: JobStore, receipt: Receipt | None) -> Iterator[None]:
+    """Ignores the conflict between an upload and a retry of it that was accepted meanwhile."""
     try:
         yield
     except StorageError:
@@ -97,7 +98,9 @@ def unless_duplicate(store: JobStore, receipt: Receipt | None) -> Iterator[None]
 
 
 @contextmanager
-def stored(store: JobStore, prefix: str, form: Form, *, may_be_empty: bool) -> Iterator[list[Pack]]:
+def store_files(
+    store: JobStore, prefix: str, form: Form, *, may_be_empty: bool
+) -> Iterator[list[Pack]]:
     """Writes the form's files to storage, and takes them away again unless they are accepted."""
     members = list_members(form.files, JobLimits.of(store.settings))
     if not (members or may_be_empty):
@@ -124,6 +127,7 @@ def accept(
     *,
     stays_open: bool,
 ) -> None:
+    """Adds the stored packs to the job, and queues them, in the caller's transaction."""
     if not (row := lock_job(connection, job)):
         raise not_found(job)
     if receipt:

@@ -12,7 +12,8 @@ from ...forms import FormFile
 from ..limits import JobLimits
 from . import zips
 
-MOST_GROWTH, ANY_GROWTH_BELOW = 200, 2**28  # no archive of photos unpacks to 200 times its size
+MOST_GROWTH = 200  # against zip bombs: no archive of photos unpacks to 200 times its size
+ANY_GROWTH_BELOW = 2**28  # unpacked bytes
 SPARE_ENTRIES = 10_000  # for the folders and housekeeping in zips, which are not a job's files
 
 
@@ -27,7 +28,7 @@ def refuse(cause: str) -> bytes:
 
 
 def members_of(file: FormFile) -> Iterator[Member]:
-    # One that is only named as a zip is a failed download, and must not be skipped as no picture.
+    # A .zip that is not a zip is probably a failed download, so it is reported, not skipped.
     if not (zips.is_zip(file) or file.name.lower().endswith(".zip")):
         yield Member(file.name, file.size, file.read)
         return

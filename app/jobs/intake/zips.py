@@ -25,7 +25,7 @@ def is_zip(file: FormFile) -> bool:
 
 
 def count_entries(archives: list[FormFile]) -> int:
-    """Counts them in little memory: `zipfile` loads a whole directory, at six times its size.
+    """Counts in little memory, whereas `zipfile` loads a whole directory at six times its size.
 
     The count that an archive declares can be false, so this looks for each entry's signature.
     """
@@ -52,7 +52,7 @@ def open_zip(file: FormFile) -> zipfile.ZipFile:
 
 
 def name_of(info: zipfile.ZipInfo) -> str:
-    """A Unicode Path field holds if it has the checksum of the plain name that it stands for."""
+    """The name in the Unicode Path field, if that field's checksum matches the plain name."""
     extra = info.extra
     while len(extra) >= 4:
         kind, size = struct.unpack_from("<HH", extra)

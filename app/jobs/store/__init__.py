@@ -10,7 +10,7 @@ from mixergan.errors import StorageFull
 from mixergan.settings import Settings
 
 from ...keys import named_owners
-from ..faults import storage_errors
+from ..errors import storage_errors
 from .database import Database
 from .migration import prepare_tables
 from .models import StoredModels
@@ -53,7 +53,7 @@ class JobStore:
 
     @contextmanager
     def _using_reserve(self) -> Iterator[None]:
-        """Frees some space for a while. SQLite needs it even to open a database or delete a row."""
+        """Frees a spare file's space for a while. SQLite needs some to open or to delete rows."""
         (reserve := self.folder / "reserve").unlink(missing_ok=True)
         try:
             yield

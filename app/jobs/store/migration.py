@@ -8,14 +8,14 @@ from dbos import DBOS
 
 from mixergan.errors import DataLost, StorageError, check_format_version
 
-from ..faults import storage_errors
+from ..errors import storage_errors
 from .database import Database
 from .models import StoredModels
 from .queue import TRANSLATE_PACK
 from .storage import Storage
 from .tables import FORMAT_VERSION, PENDING, items, jobs, metadata, packs, versions
 
-LOCK = 0x4D1C_E26A  # any number, as long as every release uses the same
+ADVISORY_LOCK_ID = 0x4D1C_E26A  # any number, as long as every release uses the same
 
 
 @storage_errors("database", Exception)
@@ -41,7 +41,7 @@ def prepare_tables(database: Database, storage: Storage, models: StoredModels) -
 
 def lock_and_read_version(connection: sa.Connection) -> int | None:
     if connection.dialect.name == "postgresql":  # machines that start together take turns
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK)))
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ADVISORY_LOCK_ID)))
     versions.create(connection, checkfirst=True)
     version = connection.scalar(sa.select(versions.c.version))
     check_format_version("The jobs' database", version or 0, FORMAT_VERSION, StorageError)
@@ -58,7 +58,7 @@ def queue_unfinished_packs(connection: sa.Connection, database: Database) -> Non
 
 
 def keep_format_1_models(connection: sa.Connection, storage: Storage, models: StoredModels) -> None:
-    """Each job had a copy of its own. Those stay until their jobs are deleted."""
+    """Stores each revision once. Format 1's copy in each job stays until the job is deleted."""
     query = "SELECT id, revision, manifest FROM mixergan_jobs WHERE finished IS NULL"
     kept = set()
     for job, revision, manifest in connection.execute(sa.text(query)).all():

@@ -10,7 +10,7 @@ from pathlib import Path
 from mixergan.errors import BundleError, DataLost
 from mixergan.zoo.bundle import MANIFEST, Bundle
 
-from ..faults import storage_errors
+from ..errors import storage_errors
 from .storage import Storage
 
 

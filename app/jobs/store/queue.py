@@ -8,12 +8,12 @@ from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, Workflo
 
 from mixergan.errors import StorageError
 
-from ..faults import storage_errors
+from ..errors import storage_errors
 
 # These names, and the workflows' arguments, are part of the stored format. DBOS runs a workflow
 # only under the version that queued it, which would otherwise be a hash of our code.
 APPLICATION, VERSION = "mixergan", "2"
-QUEUE, WEBHOOK_QUEUE = "jobs", "webhooks"  # apart, so that neither waits for the other
+QUEUE, WEBHOOK_QUEUE = "jobs", "webhooks"  # two queues, so that neither waits for the other
 TRANSLATE_PACK, DELETE_UNUSED, CALL_WEBHOOK = "translate_pack", "delete_unused", "call_webhook"
 COMMON_OPTIONS = {"queue_name": QUEUE, "app_version": VERSION}
 

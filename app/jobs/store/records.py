@@ -50,7 +50,7 @@ class Records:
             return list(connection.execute(query))
 
     def summary(self, job: str, owner: str) -> JobSummary:
-        """Every call that names a job asks this first: another owner's job does not exist."""
+        """Another owner's job is not found. Every route that names a job makes this check first."""
         query = jobs.select().where(jobs.c.id == job, jobs.c.owner == owner)
         if not (rows := job.isalnum() and self.select(query)):
             raise not_found(job)
@@ -88,7 +88,7 @@ class Records:
             raise not_found(job)
 
     def job_of(self, receipt: Receipt | None) -> str | None:
-        """The job that this very upload has already gone into, if it has."""
+        """The id of the job that has already accepted this upload, if there is one."""
         if not receipt or not (rows := self.select(receipts.select().filter_by(key=receipt.key))):
             return None
         if rows[0].digest != receipt.digest:

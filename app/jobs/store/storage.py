@@ -12,13 +12,13 @@ from mixergan.errors import DataLost
 from mixergan.files import write_atomically
 
 from ...buckets import open_bucket
-from ..faults import storage_errors
+from ..errors import storage_errors
 
 PACK_BYTES = 16 * 2**20  # a pack, of inputs or of results, is closed once it is this large
 
 
-def cut_out(pack: bytes, start: int, size: int, checksum: int | None) -> bytes:
-    """One picture of a pack. Those stored in format 1 have no checksum."""
+def read_from_pack(pack: bytes, start: int, size: int, checksum: int | None) -> bytes:
+    """One picture's bytes, verified. Pictures stored in format 1 have no checksum."""
     data = pack[start : start + size]
     if len(data) != size or checksum not in (None, zlib.crc32(data)):
         raise DataLost("The stored copy of the picture is cut off or damaged.")
@@ -42,12 +42,12 @@ class Storage:
 
     @storage_errors("storage", Exception)
     def sizes(self, prefix: str) -> dict[str, int]:
-        """Of everything under `prefix/`, by key."""
+        """The size of every file under `prefix/`, by key."""
         return {entry["path"]: entry["size"] for entry in self._store.list(prefix).collect()}
 
     @storage_errors("storage", Exception)
     def delete(self, prefix: str) -> None:
-        """Everything under `prefix/`."""
+        """Deletes every file under `prefix/`."""
         self._store.delete(list(self.sizes(prefix)))
 
 

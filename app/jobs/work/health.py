@@ -31,7 +31,7 @@ def serve_health(jobs: JobHost, host: str, port: int) -> None:
             self.end_headers()
 
         def log_message(self, *_: object) -> None:
-            """It would print past the JSON log."""
+            """Silent: the base class writes plain text into the JSON log."""
 
     class Server(ThreadingTCPServer):  # http.server's own would look its name up in the DNS
         address_family = process.address_family(host)

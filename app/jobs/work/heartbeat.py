@@ -25,8 +25,8 @@ class Heartbeat:
         """Whether the other workers take this one to be alive."""
         return time.monotonic() - self._last_beat < self._timeout
 
-    def living(self) -> set[str]:
-        """Forgets those whose count has stood still for the timeout, and gives the rest."""
+    def live_workers(self) -> set[str]:
+        """Deletes the workers whose count has not moved for the timeout, and returns the rest."""
         now, seen, self._seen = time.monotonic(), self._seen, {}  # an outage restarts the wait
         with self._begin() as connection:
             counts = [(row.id, row.beats) for row in connection.execute(workers.select())]

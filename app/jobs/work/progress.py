@@ -60,7 +60,7 @@ class Progress:
         return len(self._content) >= PACK_BYTES or time.monotonic() > self._since + SAVE_SECONDS
 
     def save(self) -> bool:
-        """The files first, then the rows that point to them. Says whether the job still runs."""
+        """Stores the results and then their rows. Returns whether the job is still active."""
         if self._content:
             self._store.storage.put(self._key, bytes(self._content))
         with self._store.database.begin() as connection:

@@ -17,7 +17,7 @@ from mixergan.translator import Translation, Translator
 
 from ..store import JobStore
 from ..store.records import Row
-from ..store.storage import cut_out
+from ..store.storage import read_from_pack
 from .progress import Progress
 from .time_limit import TimeLimitedScheduler, run_in_time
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 PACKS_AT_ONCE = 4  # each of which can keep every core busy
 MOST_CRASHES = 2  # on one picture, after the first crash on its pack
-MOST_ATTEMPTS = 3  # at a pack, for any fault but an outage
+MOST_ATTEMPTS = 3  # of a pack. Attempts during an outage do not count
 
 
 class Outage(Exception):
@@ -46,19 +46,19 @@ class Runner:
     stopping: threading.Event
 
     def __post_init__(self) -> None:
-        self._places, self._next_in_line = threading.Semaphore(PACKS_AT_ONCE), threading.Lock()
+        self._slots, self._next_in_line = threading.Semaphore(PACKS_AT_ONCE), threading.Lock()
 
     @contextmanager
-    def place(self, *, alone: bool) -> Iterator[None]:
+    def slot(self, *, alone: bool) -> Iterator[None]:
         """Waits for room for one more pack or, if `alone`, until no other pack is running."""
         count = PACKS_AT_ONCE if alone else 1
         with self._next_in_line:
             for _ in range(count):
-                self._places.acquire()
+                self._slots.acquire()
         try:
             yield
         finally:
-            self._places.release(count)
+            self._slots.release(count)
 
 
 class PackRun:
@@ -83,12 +83,12 @@ class PackRun:
             if (progress := Progress(self._store, self._pack)).pending:
                 workflows = self._store.queue.find(workflow_ids=[self._pack])
                 crashed = any((workflow.recovery_attempts or 0) > 1 for workflow in workflows)
-                with self._runner.place(alone=(alone := crashed or self._faults > 0)):
+                with self._runner.slot(alone=(alone := crashed or self._faults > 0)):
                     self._translate(progress, alone=alone)
             return
         except (StorageError, DeviceError) as error:
             cause = str(error)
-        # Raised out here, since DBOS keeps every attempt's error and would keep the pack with it.
+        # Raised outside `except`: DBOS keeps each error, and its traceback would hold the pack.
         log.warning("Job %s is held up. %s", job, cause)
         with suppress(StorageError):
             self._store.records.change(job, error=f"Trying again. {cause}")
@@ -116,7 +116,7 @@ class PackRun:
                     raise ImageError("Workers crashed on this picture, so it was given up.")
                 progress.count_try(item)
                 self._counted.add(item.position)
-            data = cut_out(content, item.start, item.size, item.checksum)
+            data = read_from_pack(content, item.start, item.size, item.checksum)
             submit = partial(translator.submit, scheduler, data, options, background=True)
             return run_in_time(submit)  # reading the header can hang too
 

@@ -36,7 +36,7 @@ def work(settings: Settings, health_port: int | None) -> None:
             serve_health(host, settings.host, health_port)
         stop.wait()
     finally:
-        process.exit_soon()
+        process.start_exit_timer()
         host.close()
         scheduler.close()
     check_gpus()

@@ -13,7 +13,7 @@ from mixergan.runtime.pool import ModelPool
 from mixergan.runtime.scheduler import Scheduler
 from mixergan.translator import Translator
 
-from ..faults import storage_errors
+from ..errors import storage_errors
 from ..store import JobStore
 from ..store.queue import (
     APPLICATION,
@@ -49,7 +49,7 @@ def is_worth_logging(record: logging.LogRecord) -> bool:
 
 
 logging.getLogger("dbos").addFilter(is_worth_logging)
-logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it would print past our log
+logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it would bypass our log format
 
 
 class Worker:
@@ -80,7 +80,7 @@ class Worker:
             self._is_launched = True
             log.info("Working on jobs.")
             self._repeat(UPKEEP_SECONDS, self._recover, self._clear_ended, self._expire)
-            with self._runner.place(alone=True):  # waits for the packs under way to be saved
+            with self._runner.slot(alone=True):  # waits for the packs under way to be saved
                 pass
         finally:
             DBOS.destroy(destroy_registry=True)
@@ -143,7 +143,7 @@ class Worker:
         """DBOS recovers a dead worker's workflows, but has to be told who is dead."""
         # In this order, since a worker beats before it takes any work.
         busy = {workflow.executor_id or "" for workflow in self._queue.find(status="PENDING")}
-        if dead := busy - self._heartbeat.living():
+        if dead := busy - self._heartbeat.live_workers():
             log.warning("Taking over from %d worker(s) that went silent.", len(dead))
             DBOS.recover_workflows(list(dead))
 

@@ -1,4 +1,4 @@
-"""Puts the failures of disks, buckets and databases in the product's words."""
+"""Turns the exceptions of disks, buckets and databases into StorageError."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The calls that a client can make."""
+"""`AsyncClient`, in which every call to the server is written."""
 
 import io
 import os
@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from mixergan.client.batches import Paths, gather, split
+from mixergan.client.batches import Paths, list_files, make_batches
 from mixergan.client.connection import AsyncConnection, Connection
 from mixergan.client.job import AsyncJob, Progress
 from mixergan.naming import FileFormat
@@ -43,8 +43,8 @@ def as_file(image: Picture) -> bytes:
     return buffer.getvalue()
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """As a query or a form holds them."""
+def as_parameters(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that are set, in the form that a query string or a form takes."""
     return {
         name: ",".join(map(str, value)) if isinstance(value, list | tuple) else value
         for name, value in options.items()
@@ -119,12 +119,12 @@ class AsyncClient:
     async def translate_file(
         self, model: str, image: Picture, *, mask: "Picture | None" = None, **options: Any
     ) -> Result:
-        """The file as the server wrote it. The white of a `mask` is taken for the subject."""
+        """Returns the file as the server wrote it. A `mask` is white where it is to be edited."""
         path, offload = f"translate/{quote(model, safe='')}", self._connection.offload
         body: dict[str, Any] = {"content": await offload(as_file, image)}
         if mask is not None:
             body = {"files": {"file": body["content"], "mask": await offload(as_file, mask)}}
-        answer = await self._connection.call("POST", path, params=given(options), **body)
+        answer = await self._connection.call("POST", path, params=as_parameters(options), **body)
         format = cast(FileFormat, answer.headers["content-type"].removeprefix("image/"))
         area = float(answer.headers.get("x-subject-area", 1))
         return Result(answer.content, format, answer.headers["x-model-revision"], area)
@@ -143,14 +143,14 @@ class AsyncClient:
         Called again with the same `key` and files, it goes on with the same job.
         """
         connection, key = self._connection, key or uuid.uuid4().hex
-        files = await connection.offload(gather, paths)
-        fields = {"model": model, "open": "true"} | given(options)
+        files = await connection.offload(list_files, paths)
+        fields = {"model": model, "open": "true"} | as_parameters(options)
         form = {name: (None, str(value)) for name, value in fields.items()}
         headers = {"Idempotency-Key": quote(key)}
         answer = await connection.call("POST", "jobs", files=form, headers=headers)
         job, sent = AsyncJob(connection, answer.json(), [file.path for file in files]), 0
         try:
-            uploads = enumerate(split(files))
+            uploads = enumerate(make_batches(files))
             while upload := await connection.offload(next, uploads, None):
                 number, (count, name, content) = upload
                 with content:
