@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from benchmarks import plain_cyclegan
-from benchmarks.load import MODEL, ROUTE, crops, load, plain_requests, server
+from benchmarks.load import MODEL, ROUTE, Load, crops, load, request, server
 from benchmarks.timing import header, milliseconds, row
 from mixergan import Translator
 from mixergan.imaging import read
@@ -37,6 +37,7 @@ from tests.support import horse, saved
 REHEARSAL = "--rehearse" in sys.argv
 GPU, DEVICE = (None, "cpu") if REHEARSAL else (0, "cuda")
 ROUNDS = 1 if REHEARSAL else 30
+FLOODED = MODEL, "summer2winter"
 
 
 def pictures(shape: tuple[int, int], count: int, channels: int = 3) -> np.ndarray:
@@ -135,23 +136,25 @@ def time_engine() -> None:
 
 
 def check_server() -> bool:
-    header("Workers", "Device", "PSNR through HTTP", "JPEGs a second")
-    exact, sound = Translator.load(MODEL, device="cpu"), True
-    for workers in sorted(
-        {1, max(1, cv2.getNumberOfCPUs() // 4), max(1, cv2.getNumberOfCPUs() // 2)}
-    ):
+    header("Workers", "Device", "PSNR through HTTP", *(f"{m} (JPEGs a second)" for m in FLOODED))
+    exact, sound, cores = Translator.load(MODEL, device="cpu"), True, cv2.getNumberOfCPUs()
+    for workers in sorted({1, max(1, cores // 4), max(1, 3 * cores // 4)}):
         with server(flags=[f"--device={DEVICE}", f"--workers={workers}"]) as client:
             answer = client.post(ROUTE, content=crops()[0], params={"format": "png"})
             ratio = psnr([np.asarray(exact(crops()[0]))], [read(answer.content).pixels])
-            device, rate = client.get(f"/models/{MODEL}").json()["device"], "needs wrk"
-            if shutil.which("wrk"):
-                flood = partial(load, client.url, plain_requests(), 32 * workers, threads=workers)
-                result = [flood(1 + ROUNDS // 4) for _ in range(2)][-1]
-                rate = f"{result.rate:.0f}"
-                sound &= result.statuses.keys() == {200} and not result.broken
-        row(workers, device, ratio, rate)
+            device = client.get(f"/models/{MODEL}").json()["device"]
+            loads = [flood(client.url, model, workers) for model in FLOODED if shutil.which("wrk")]
+        row(workers, device, ratio, *([f"{one.rate:.0f}" for one in loads] or ["needs wrk"]))
+        sound &= all(one.statuses.keys() == {200} and not one.broken for one in loads)
         sound &= device == DEVICE and (REHEARSAL or ratio >= LEAST_PSNR)
     return sound
+
+
+def flood(url: str, model: str, workers: int) -> Load:
+    """The first flood makes each worker plan its batch sizes."""
+    requests = [request(f"/translate/{model}", content=picture) for picture in crops()]
+    seconds, threads = 1 + ROUNDS // 10, 1 + workers // 4
+    return [load(url, requests, 24 * workers, seconds, threads) for _ in range(2)][-1]
 
 
 if __name__ == "__main__":

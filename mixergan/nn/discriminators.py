@@ -41,12 +41,12 @@ def feature_head(inputs: int, width: int, size: int, stride: int) -> nn.Sequenti
 
 
 class FeatureDiscriminator(nn.ModuleList):
-    """A narrow PatchGAN on the pixels, and a small head on each stage of a frozen ResNet-18."""
+    """A narrow PatchGAN on the pixels, and a small head on each stage of the frozen backbones."""
 
-    def __init__(self, *, depth: int = 4, minibatch: bool = False) -> None:
+    def __init__(self, *, depth: int = 4, dino: bool = False, minibatch: bool = False) -> None:
         super().__init__([PatchGAN(width=16, spectral=True, minibatch=minibatch)])
         heads = [(64, 64, 3, 2), (128, 96, 3, 2), (256, 128, 1, 1), (512, 128, 1, 1)]
-        self.extend(feature_head(*sizes) for sizes in heads[:depth])
+        self.extend(feature_head(*sizes) for sizes in heads[:depth] + dino * 3 * [(384, 128, 1, 1)])
 
     def forward(self, views: list[Tensor]) -> list[Tensor]:
         return [head(view).float() for head, view in zip(self, views, strict=True)]

@@ -51,10 +51,15 @@ def initialise(network: nn.Module) -> None:
                 nn.init.zeros_(layer.bias)
 
 
+def constants(x: Tensor, *values: float) -> Tensor:
+    """Like `x.new_tensor(values)`, with no copy from the host, which a CUDA graph cannot record."""
+    return torch.cat([x.new_full((1,), value) for value in values])
+
+
 def standardise(x: Tensor) -> Tensor:
     """From [-1, 1] to the ImageNet statistics that pretrained networks expect."""
-    mean = x.new_tensor([0.485, 0.456, 0.406])[:, None, None]
-    deviation = x.new_tensor([0.229, 0.224, 0.225])[:, None, None]
+    mean = constants(x, 0.485, 0.456, 0.406)[:, None, None]
+    deviation = constants(x, 0.229, 0.224, 0.225)[:, None, None]
     return (x - (2 * mean - 1)) / (2 * deviation)
 
 

@@ -1,5 +1,6 @@
 """The pretrained networks that training and scoring look through, fetched from the Hub once."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -34,12 +35,21 @@ def pretrained(repository: str, **options: Any) -> Any:
     return model.eval().requires_grad_(False)
 
 
+def stack(pictures: Iterable[Pixels]) -> Tensor:
+    """A batch of bytes, [count, planes, height, width]."""
+    return torch.from_numpy(np.stack(list(pictures))).permute(0, 3, 1, 2)
+
+
+def from_bytes(batch: Tensor) -> Tensor:
+    return batch / 127.5 - 1
+
+
 def to_tensor(pictures: Iterable[Pixels], size: int | None = None) -> Tensor:
     """A batch in [-1, 1], optionally squashed to a square with Pillow's bicubic filter."""
     if size:
         bicubic = Image.Resampling.BICUBIC
         pictures = [np.asarray(Image.fromarray(p).resize((size, size), bicubic)) for p in pictures]
-    return torch.from_numpy(np.stack(list(pictures))).permute(0, 3, 1, 2) / 127.5 - 1
+    return from_bytes(stack(pictures))
 
 
 def to_pixels(batch: Tensor) -> Pixels:
@@ -84,5 +94,24 @@ class ResnetStages(nn.Module):
         x = standardise(x)
         for stage in self.stages:
             x = stage(x)
-            features.append(x * (x.square().mean(1, keepdim=True) + 1e-4).rsqrt())
+            features.append(unit_scale(x))
         return features
+
+
+class DinoStages(nn.Module):
+    """Likewise, the patch tokens after the third, sixth and ninth block of a frozen DINOv2."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = 14 * math.ceil(size / 14)
+        self.net = pretrained(DINO, img_size=self.size)
+        self.blocks = self.net.prune_intermediate_layers([2, 5, 8])
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        x = standardise(F.interpolate(x, self.size, mode="bilinear"))
+        features = self.net.forward_intermediates(x, self.blocks, intermediates_only=True)
+        return [unit_scale(tokens) for tokens in features]
+
+
+def unit_scale(x: Tensor) -> Tensor:
+    return F.rms_norm(x.movedim(1, -1), x.shape[1:2], eps=1e-4).movedim(-1, 1)

@@ -52,6 +52,11 @@ class Hardware:
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
+    def wait_for_device(self) -> None:
+        """Asleep: reading a result would spin on a core that could be making a batch."""
+        if self.device.type == "cuda":
+            torch.cuda.current_stream().record_event(torch.cuda.Event(blocking=True)).synchronize()
+
     def from_leader(self, value: T) -> T:
         box = [value]
         if self.processes > 1:

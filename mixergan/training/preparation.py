@@ -9,7 +9,7 @@ from mixergan.settings import load_settings
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.outliner import Outliner
 from mixergan.training.data.patches import has_large_subjects
-from mixergan.training.data.subjects import label_subjects
+from mixergan.training.data.subjects import label_people, label_subjects
 from mixergan.training.hardware import Hardware
 from mixergan.training.recipe import Recipe
 from mixergan.training.run import Description, Run
@@ -53,6 +53,8 @@ def prepare(
         scope = recipe.scope if old is None else "subject" if old.masks else "whole"
         outliner = Outliner(load_settings().home / "outlines", hardware)
         labelled = label_subjects(pictures, scope, outliner, recipe.outlines)
+        if pictures.others:
+            label_people(pictures.others, outliner, recipe.outlines)
     pictures = labelled or pictures
 
     description = Description(

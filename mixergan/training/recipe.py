@@ -10,7 +10,7 @@ from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import Architecture, Stage
 
 Direction = Literal["AtoB", "BtoA"]
-Scope = Literal["auto", "subject", "whole"]
+Scope = Literal["auto", "subject", "whole", "style"]
 
 GENERATOR_OPTIONS = {
     "mixergan-lite": ("depth",),
@@ -32,7 +32,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     objective: Literal["edit", "cycle"]
     architecture: Architecture
     direction: Direction = Field("AtoB", description="default: AtoB, or that of --from's model")
-    scope: Scope = Field("auto", description="what the fast recipe may change")
+    scope: Scope = Field("auto", description="a subject, the whole picture, or its style of paint")
     steps: int | None = Field(None, gt=0, description="how many steps the painter trains for")
     minutes: float | None = Field(
         None, gt=0, allow_inf_nan=False, description="how long to train for, instead of --steps"
@@ -51,6 +51,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     identity_steps: int = 0  # for how long the cycle objective has an identity loss
     warmup_steps: int = 1000  # a model that changes nothing after this many has collapsed
     minibatch_discrimination: bool = Field(False, description="add the paper's discriminator layer")
+    dino: bool = False  # whether the painter's discriminator looks through DINOv2 too
     loss_weights: dict[str, Weight]
     outlines: int = Field(
         1000, gt=0, description="the most pictures of a folder to find subjects in, largest first"
@@ -131,13 +132,18 @@ RECIPES: dict[str, dict[str, Any]] = {
             "undoing": 3,
             # A whole picture's painter.
             "invention": 0.15,
+            "structure": 1,
             "palette": 2,
+            "bystanders": 1,
+            "colour": 0.5,
             # The finder.
             "outline": 1,
             "people": 0.2,
             "presence": 0.3,
             # The detail network.
+            "texture": 0.16,
             "restoration": 8,
+            "crispness": 8,
             "faithfulness": 8,
             "weave": 10,
         },
@@ -164,6 +170,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "loss_weights": CYCLE_WEIGHTS,
     },
 }
+RECIPES["thorough"] = RECIPES["fast"] | {"batch_size": 16, "averaging": 0.998, "dino": True}
 
 
 def make_recipe(

@@ -19,7 +19,7 @@ from mixergan.training.data.domain import Domain
 from mixergan.training.recipe import LENGTHS, RECIPES, Direction, Recipe
 from mixergan.zoo.manifest import STAGES, Architecture, Stage
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Checkpoint = Literal["best", "last"]
 
@@ -114,8 +114,9 @@ class Run:
             fields = json.loads(self._description.read_bytes())
             version = fields["format_version"]
             check_format_version(f"The run {self.folder}", version, FORMAT_VERSION, TrainingError)
-            if version == 1:  # the weights were not recorded, nor could they vary
-                fields["recipe"]["loss_weights"] = RECIPES[fields["recipe"]["name"]]["loss_weights"]
+            recipe = fields["recipe"]  # a weight that an earlier format lacks has its default
+            defaults = RECIPES[recipe["name"]]["loss_weights"]
+            recipe["loss_weights"] = defaults | recipe.get("loss_weights", {})
             return Description.model_validate(fields)
         except ValidationError as error:
             raise TrainingError(f"{self._description} is damaged: {explain(error)}") from None

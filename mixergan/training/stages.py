@@ -12,6 +12,7 @@ from mixergan.training.objectives.base import Objective
 from mixergan.training.objectives.cycle import CycleObjective
 from mixergan.training.objectives.detail import DetailObjective
 from mixergan.training.objectives.find import FindObjective
+from mixergan.training.objectives.style import StyleObjective
 from mixergan.training.objectives.subject import SubjectObjective
 from mixergan.training.objectives.whole import WholeObjective
 from mixergan.training.run import Description, Run
@@ -36,8 +37,11 @@ def build_objective(
     objective: Objective
     if recipe.objective == "cycle":
         objective = CycleObjective(recipe, pictures)
+    elif recipe.scope == "style":
+        objective = StyleObjective(recipe, Folders(source, target))
     elif not description.masks:
-        objective = WholeObjective(recipe, Folders(*curate(source, target, hardware, masks=False)))
+        telling = curate(source, target, hardware, masks=False)
+        objective = WholeObjective(recipe, Folders(*telling, pictures.others))
     elif stage == "painter":
         matched = Folders(*curate(source, target, hardware, masks=True))
         objective = SubjectObjective(recipe, matched, load_network(reverse) if reverse else None)

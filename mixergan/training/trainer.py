@@ -2,19 +2,22 @@
 
 import copy
 import math
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mixergan.errors import TrainingError
+from mixergan.training.data.prefetch import Prefetcher
 from mixergan.training.hardware import Hardware
 from mixergan.training.objectives.base import Objective
+from mixergan.training.replay import Replayed, Tensors
 
-Batch = tuple[int, dict[str, Tensor]]  # a seed for torch, and the pictures
+Batch = tuple[int, Tensors]  # a seed for torch, and the pictures
+
+GPU_FEEDERS = 3  # threads that make batches for a GPU. More would wait for Python's lock
 
 
 class Trainer:
@@ -30,48 +33,32 @@ class Trainer:
             hardware.device.type, enabled=hardware.dtype == torch.float16
         )
         self.step, self.seconds = 0, 0.0
-        self._maker = ThreadPoolExecutor(1)
-        self._next: Future[Batch] | None = None
+
+        on_gpu = hardware.device.type == "cuda"
+        self._batches = Prefetcher(self._make, GPU_FEEDERS if on_gpu else 1)
+        # Scaling the loss and sharing gradients both need the host in the middle of a step.
+        replayable = objective.replayable and not self.scaler.is_enabled()
+        replayed = on_gpu and replayable and hardware.processes == 1
+        self._learn_from = Replayed(self._learn) if replayed else self._learn
 
     @property
     def progress(self) -> float:
         return self.recipe.progress(self.step, self.seconds)
 
     def advance(self) -> dict[str, float]:
-        # The next batch is made while this one is learnt from.
-        seed, batch = (self._next or self._maker.submit(self._make, self.step)).result()
-        self._next = self._maker.submit(self._make, self.step + 1)
+        seed, batch = self._batches[self.step]
         torch.manual_seed(seed)
-        batch = {name: x.to(self.hardware.device, non_blocking=True) for name, x in batch.items()}
-
-        # One forward and one backward pass, for generators and discriminators together.
-        with self.hardware.autocast():
-            losses = self.forward(batch, self.step)
-        terms = torch.stack(list(losses.values()))
-        self.objective.zero_grad()
-        self.scaler.scale(terms.sum()).backward()
-
-        # Update.
-        for optimiser in self.optimisers:
-            self.scaler.unscale_(optimiser)
-        if self.objective.clip:
-            nn.utils.clip_grad_norm_(self.objective.generators.parameters(), self.objective.clip)
-        for optimiser in self.optimisers:
-            rate = optimiser.defaults["lr"] * self.recipe.learning_rate_factor(self.progress)
-            optimiser.param_groups[0]["lr"] = rate
-            with self.hardware.autocast():  # for Muon's matrix products
-                self.scaler.step(optimiser)
-        self.scaler.update()
+        schedule = {
+            "step": self.step,
+            "rate": float(self.recipe.learning_rate_factor(self.progress)),
+            # The average spans fewer steps while the run is young.
+            "share": max(1 - self.recipe.averaging, 9 / (10 + self.step)),
+        }
+        losses = self._learn_from(batch | {k: torch.tensor(v) for k, v in schedule.items()})
         self.step += 1
 
-        # Average, over a shorter span while the run is young.
-        share = max(1 - self.recipe.averaging, 9 / (9 + self.step))
-        live = self.objective.generators.parameters()
-        for mean, weight in zip(self.averaged.parameters(), live, strict=True):
-            mean.lerp_(weight.detach(), share)
-
-        # Reading the losses waits for the device, so it comes last.
-        values = dict(zip(losses, terms.tolist(), strict=True))
+        self.hardware.wait_for_device()
+        values = dict(zip(losses, torch.stack(list(losses.values())).tolist(), strict=True))
         if broken := [name for name, value in values.items() if not math.isfinite(value)]:
             raise TrainingError(
                 f"At step {self.step} losses became NaN or infinite: {', '.join(broken)}. "
@@ -79,8 +66,38 @@ class Trainer:
             )
         return values
 
+    def _learn(self, inputs: Tensors) -> Tensors:
+        """The device's part of a step. The inputs are a batch and the schedule."""
+        batch = {k: x.to(self.hardware.device, non_blocking=True) for k, x in inputs.items()}
+        _, rate, share = (batch.pop(name) for name in ("step", "rate", "share"))
+
+        # One forward and one backward pass, for generators and discriminators together.
+        with self.hardware.autocast():
+            losses = self.forward(batch, inputs["step"])
+        self.objective.zero_grad()
+        self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
+
+        # Update.
+        for optimiser in self.optimisers:
+            self.scaler.unscale_(optimiser)
+        if self.objective.clip:
+            nn.utils.clip_grad_norm_(self.objective.generators.parameters(), self.objective.clip)
+        for optimiser in self.optimisers:
+            settings = {"lr": optimiser.defaults["lr"] * rate, "capturable": rate.is_cuda}
+            optimiser.param_groups[0].update(settings)
+            with self.hardware.autocast():  # for Muon's matrix products
+                self.scaler.step(optimiser)
+        self.scaler.update()
+
+        # Average.
+        live = self.objective.generators.parameters()
+        for mean, weight in zip(self.averaged.parameters(), live, strict=True):
+            if weight.requires_grad:
+                mean.lerp_(weight.detach(), share)
+        return {name: loss.detach() for name, loss in losses.items()}
+
     def close(self) -> None:
-        self._maker.shutdown()
+        self._batches.close()
 
     def _make(self, step: int) -> Batch:
         """All randomness follows from the step's number, so resuming has none to restore."""

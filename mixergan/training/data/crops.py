@@ -99,4 +99,4 @@ def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
 
 
 def with_labels(picture: Pixels, labels: Pixels, shape: Shape) -> Pixels:
-    return np.dstack([resize(picture, shape), cv2.resize(labels, shape[::-1])])
+    return cv2.merge([resize(picture, shape), cv2.resize(labels, shape[::-1])])

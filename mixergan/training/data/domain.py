@@ -7,8 +7,10 @@ import math
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +60,18 @@ def _save(path: Path, array: Pixels) -> None:
     buffer = io.BytesIO()
     np.save(buffer, array)
     write_atomically(path, buffer.getvalue(), durable=False)
+
+
+def _load(path: Path) -> Pixels:
+    """Mapped, not read. `np.load` would spend longer on the header than a crop takes."""
+    with path.open("rb") as file:
+        return np.ndarray(buffer=mmap(file.fileno(), 0, access=ACCESS_READ), **_layout(path))
+
+
+@lru_cache(2**16)
+def _layout(path: Path) -> dict[str, Any]:
+    array = np.load(path, mmap_mode="r")
+    return {name: getattr(array, name) for name in ("shape", "dtype", "offset", "strides")}
 
 
 def _is_saved(path: Path) -> bool:
@@ -128,14 +142,14 @@ class Domain:
         return self.entries[index].stem
 
     def picture(self, index: int) -> Pixels:
-        return np.load(self.entries[index], mmap_mode="r")
+        return _load(self.entries[index])
 
     def has_labels(self, index: int) -> bool:
         return _is_saved(self._labels_path(index))
 
     def labels(self, index: int) -> Pixels:
         """The planes that `labels.py` describes, at the picture's size."""
-        return np.load(self._labels_path(index), mmap_mode="r")
+        return _load(self._labels_path(index))
 
     def save_labels(self, index: int, labels: Pixels) -> None:
         _save(self._labels_path(index), labels)

@@ -109,7 +109,7 @@ class Patches:
         grain = old_coat - coarse(old_coat)
         is_fur = np.exp(-cv2.GaussianBlur(grain**2, (0, 0), 2.5) / (2 * GRAIN**2))
         answer = real + replaced * (1 - kept) * is_fur * grain
-        paint = coarse(real, random.uniform(0.1, 0.6), random.uniform(0, 3))
+        paint = coarse(real, random.uniform(0.1, 0.8), random.uniform(0, 3))
         planes = np.dstack([paint, photo, coarse(photo), mask, answer, real])
         inner = planes[MARGIN:-MARGIN, MARGIN:-MARGIN].round().clip(0, 255).astype(np.uint8)
         return mirrored(inner, random)

@@ -31,7 +31,7 @@ class Scenes:
             scene = self.without_subject(shape, random)
         if kind > 0.88:  # so that no setting gives a subject away, and for distant ones
             height = shape[0] * log_uniform(random, 0.1, 0.8)
-            paste(scene, self.cut_out(self.subjects, height, random), random.uniform(0.1, 0.9, 2))
+            paste(scene, cut_out(self.subjects, height, random), random.uniform(0.1, 0.9, 2))
         if random.random() < self.recoloured and scene[..., LABELS + SUBJECT].any():
             recolour(scene, random)
         if self.people and random.random() < 0.25:
@@ -48,32 +48,35 @@ class Scenes:
         domain = self.lookalikes if kind < 0.45 else self.others if kind < 0.88 else None
         domain = domain or self.counterparts
         index = int(random.integers(len(domain)))
-        picture = domain.picture(index)
-        scene = np.zeros((*picture.shape[:2], 6), np.uint8)
-        scene[..., :LABELS] = picture
+        scene = unlabelled(domain.picture(index))
         if domain.has_labels(index):
             scene[..., LABELS + PERSON] = domain.labels(index)[..., PERSON]
         return crop(scene, shape, random, least=0.35)
-
-    def cut_out(self, subjects: Subjects, height: float, random: np.random.Generator) -> Pixels:
-        """One of them at that height, labelled as itself alone."""
-        index, box = subjects.choose(random, good_size=90)
-        shape = max(2, round(height)), max(2, round(height * box.shape[1] / box.shape[0]))
-        piece = np.zeros((*shape, 6), np.uint8)
-        piece[..., :LABELS] = resize(subjects.domain.picture(index)[box.slices], shape)
-        mask = subjects.domain.labels(index)[box.slices][..., subjects.plane]
-        piece[..., LABELS + subjects.plane] = resize(np.ascontiguousarray(mask), shape)
-        return mirrored(piece, random)
 
     def add_person(self, scene: Pixels, random: np.random.Generator) -> None:
         """On or in front of the subject, where riders and handlers are."""
         found = patches(np.ascontiguousarray(scene[..., LABELS + SUBJECT]))[1]
         box = max(found, key=lambda patch: patch[1])[0] if found else Box.whole(scene.shape)
         height = min(box.shape) * random.uniform(0.5, 1.1)
-        person = self.cut_out(self.people[random.integers(len(self.people))], height, random)
+        person = cut_out(self.people[random.integers(len(self.people))], height, random)
         if person.shape[0] * person.shape[1] < 0.8 * box.area:
             offset = np.array(box.shape) * random.uniform([0, 0.1], [0.7, 0.9])
             paste(scene, person, (offset + np.array([box.top, box.left])) / scene.shape[:2])
+
+
+def unlabelled(picture: Pixels) -> Pixels:
+    return cv2.merge([picture, np.zeros_like(picture)])
+
+
+def cut_out(subjects: Subjects, height: float, random: np.random.Generator) -> Pixels:
+    """One of them at that height, labelled as itself alone."""
+    index, box = subjects.choose(random, good_size=90)
+    shape = max(2, round(height)), max(2, round(height * box.shape[1] / box.shape[0]))
+    piece = np.zeros((*shape, 6), np.uint8)
+    piece[..., :LABELS] = resize(subjects.domain.picture(index)[box.slices], shape)
+    mask = subjects.domain.labels(index)[box.slices][..., subjects.plane]
+    piece[..., LABELS + subjects.plane] = resize(np.ascontiguousarray(mask), shape)
+    return mirrored(piece, random)
 
 
 def paste(scene: Pixels, piece: Pixels, centre: np.ndarray) -> None:

@@ -21,7 +21,7 @@ LOOKALIKES = (range(16, 26), range(52, 62))  # its animals, and its food
 SURE = 0.7  # DETR's score for a box that is to be outlined
 SURVEYED = 32  # pictures that a folder's subject is chosen from
 LEAST_SHARE = 0.6  # of those pictures, that have to show it
-MOST_OTHERS = 250  # pictures that are searched for people to paste over subjects
+MOST_OTHERS = 600  # pictures that are searched for people to paste into others
 
 NO_BOXES = np.zeros((0, 4), np.float32)
 
@@ -73,7 +73,7 @@ def label(
 
 def label_subjects(folders: Folders, scope: Scope, outliner: Outliner, most: int) -> Folders | None:
     """The largest pictures of each folder, labelled. None if the whole picture is to change."""
-    if scope == "whole":
+    if scope in ("whole", "style"):
         return None
     domains = [domain.largest(most) for domain in folders[:2]]
     if scope == "auto" or not all(d.has_labels(n) for d in domains for n in range(len(d))):
@@ -89,7 +89,9 @@ def label_subjects(folders: Folders, scope: Scope, outliner: Outliner, most: int
         for side, (domain, kind) in enumerate(zip(domains, kinds, strict=True)):
             locate = by_probe(probes[side]) if kind is None else by_kind(kind)
             label(outliner, domain, range(len(domain)), locate, people=kind != PERSON)
-    if others := folders.others:
-        searched = range(min(len(others), MOST_OTHERS, most))
-        label(outliner, others, searched, lambda *_: (NO_BOXES, NO_BOXES), people=True)
-    return Folders(domains[0], domains[1], others)
+    return Folders(domains[0], domains[1], folders.others)
+
+
+def label_people(others: Domain, outliner: Outliner, most: int) -> None:
+    searched = range(min(len(others), MOST_OTHERS, most))
+    label(outliner, others, searched, lambda *_: (NO_BOXES, NO_BOXES), people=True)

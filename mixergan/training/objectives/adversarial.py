@@ -1,4 +1,4 @@
-"""What the `fast` recipe's painters share: one direction, no cycle, and a pretrained critic."""
+"""What the zoo's painters share: one direction, no cycle, and a pretrained critic."""
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch.optim import Adam, Optimizer
 from mixergan.imaging import Shape
 from mixergan.nn import build_generator
 from mixergan.nn.discriminators import FeatureDiscriminator
-from mixergan.training.backbones import ResnetStages
+from mixergan.training.backbones import DinoStages, ResnetStages
 from mixergan.training.objectives.base import Objective, frozen
 from mixergan.training.objectives.losses import squared_error
 from mixergan.training.objectives.muon import muon_and_adam
@@ -22,13 +22,16 @@ Features = tuple[list[Tensor], Tensor]  # likewise, with the backbone's features
 
 
 class AdversarialObjective(Objective):
-    clip = 10.0
+    clip, replayable = 10.0, True
 
     def __init__(self, recipe: Recipe, *, masked: bool) -> None:
         super().__init__(recipe, {recipe.direction: build_generator(recipe.painter(masked=masked))})
-        self.discriminators = FeatureDiscriminator(minibatch=recipe.minibatch_discrimination)
-        self.backbone = ResnetStages()
+        self.discriminators = FeatureDiscriminator(
+            dino=recipe.dino, minibatch=recipe.minibatch_discrimination
+        )
         self.window = max(48, round(WINDOW * recipe.image_size))
+        self.backbone = ResnetStages()
+        self.dino = DinoStages(self.window) if recipe.dino else None
 
     def optimisers(self) -> list[Optimizer]:
         rate = self.recipe.learning_rate
@@ -42,9 +45,9 @@ class AdversarialObjective(Objective):
         shapes = [(size, size), *working_shapes(self.recipe.architecture, size)[:3]]
         return shapes[random.integers(len(shapes))]
 
-    def ramp(self, step: int) -> float:
+    def ramp(self, step: Tensor) -> Tensor | float:
         """Asked from the start to keep things as they are, a new generator keeps everything."""
-        return 1.0 if self.recipe.start_from else min(1.0, step / 500)
+        return 1.0 if self.recipe.start_from else (step / 500).clamp(max=1)
 
     def view(self, pictures: Tensor, weights: Tensor, windows: Tensor) -> View:
         """Each picture's window, as `augment.windows` chose it, at the discriminator's size."""
@@ -58,8 +61,11 @@ class AdversarialObjective(Objective):
         return both[:, :3].contiguous(memory_format=torch.channels_last), both[:, 3:].detach()
 
     def judge(self, fake: View, real: View) -> dict[str, Tensor]:
-        fakes, reals = (([view, *self.backbone(view)], weight) for view, weight in (fake, real))
+        fakes, reals = ((self.features(view), weight) for view, weight in (fake, real))
         return contest(self.discriminators, fakes, reals)
+
+    def features(self, view: Tensor) -> list[Tensor]:
+        return [view, *self.backbone(view), *(self.dino(view) if self.dino else [])]
 
 
 def contest(discriminators: nn.Module, fakes: Features, reals: Features) -> dict[str, Tensor]:

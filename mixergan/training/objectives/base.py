@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from mixergan.training.backbones import from_bytes
 from mixergan.training.recipe import Direction, Recipe
 
 
@@ -24,6 +26,7 @@ class Objective(nn.Module):
     """Generator and discriminator losses reach separate weights, so one backward pass does."""
 
     clip: float | None = None  # the largest norm of the generators' gradient
+    replayable = False  # as a CUDA graph: `losses` neither copies to the device nor reads from it
 
     def __init__(self, recipe: Recipe, generators: Mapping[Direction, nn.Module]) -> None:
         """`generators` are the networks whose weights are averaged, saved and exported."""
@@ -38,14 +41,18 @@ class Objective(nn.Module):
         raise NotImplementedError
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
-        """Runs on a thread of its own, so all of its randomness has to come from `random`."""
+        """Runs on other threads, so all of its randomness has to come from `random`.
+
+        Bytes are pictures, and reach `losses` in [-1, 1].
+        """
         raise NotImplementedError
 
-    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+    def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
         """By name. What precedes any `/` is the name of the loss's weight in the recipe."""
         raise NotImplementedError
 
-    def forward(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+    def forward(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
         weights = self.recipe.loss_weights
+        batch = {k: from_bytes(x) if x.dtype == torch.uint8 else x for k, x in batch.items()}
         losses = self.losses(batch, step).items()
         return {name: weights[name.partition("/")[0]] * loss for name, loss in losses}

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mixergan.nn.layers import constants
+
 CELL = 4  # pixels
 NEAR, WIDE = 3, 9  # cells: about one stripe, and several
 
@@ -38,7 +40,7 @@ class Coat:
     def usual(self, values: Tensor, low: float, high: float) -> Tensor:
         """Those quantiles of the values that lie on the subject."""
         on_subject = values.masked_fill(self.share < 0.5, torch.nan)
-        return on_subject.nanquantile(values.new_tensor([low, high])).nan_to_num()
+        return on_subject.nanquantile(constants(values, low, high)).nan_to_num()
 
     def average(self, values: Tensor) -> Tensor:
         return (values * self.share).sum() / (self.share.sum() + 1)

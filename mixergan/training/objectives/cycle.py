@@ -7,7 +7,8 @@ from torch.optim import Adam, Optimizer
 
 from mixergan.nn import build_generator
 from mixergan.nn.discriminators import PatchGAN
-from mixergan.training.data.batches import draw
+from mixergan.training.backbones import stack
+from mixergan.training.data.batches import any_picture, crop
 from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.base import Objective, frozen
 from mixergan.training.recipe import Recipe
@@ -50,9 +51,12 @@ class CycleObjective(Objective):
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
         count, shape = self.recipe.batch_size, (self.recipe.image_size,) * 2
-        return {letter: draw(self.domains[letter], count, shape, random) for letter in "AB"}
+        return {
+            letter: stack(crop(any_picture(domain, random), shape, random) for _ in range(count))
+            for letter, domain in sorted(self.domains.items())
+        }
 
-    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+    def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
         a, b = batch["A"], batch["B"]
         losses = {}
         for way, back, source, target in (("AtoB", "BtoA", a, b), ("BtoA", "AtoB", b, a)):
@@ -65,7 +69,7 @@ class CycleObjective(Objective):
             if step < self.recipe.identity_steps:
                 losses[f"identity/{way}"] = (generator(target) - target).abs().mean()
 
-            shown = self.histories[way](fake, step * len(fake))
+            shown = self.histories[way](fake, int(step) * len(fake))
             errors = (judge(target).float() - 1).square() + judge(shown).float().square()
             losses[f"discriminator/{way}"] = errors.mean() / 2
         return losses

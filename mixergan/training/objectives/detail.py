@@ -8,7 +8,7 @@ from torch.optim import Adam, Optimizer
 
 from mixergan.nn.detail import Detail
 from mixergan.nn.discriminators import FeatureDiscriminator
-from mixergan.training.backbones import ResnetStages, to_tensor
+from mixergan.training.backbones import ResnetStages, stack
 from mixergan.training.data.patches import Patches
 from mixergan.training.objectives.adversarial import contest
 from mixergan.training.objectives.base import Objective
@@ -20,7 +20,7 @@ DEPTH = 2  # stages of the ResNet: later ones would judge the painter's work, no
 
 
 class DetailObjective(Objective):
-    clip = 10.0
+    clip, replayable = 10.0, True
 
     def __init__(self, recipe: Recipe, patches: Patches) -> None:
         super().__init__(recipe, {recipe.direction: Detail()})
@@ -36,11 +36,11 @@ class DetailObjective(Objective):
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
         count = self.recipe.batch_size
         return {
-            "blurred": to_tensor(self.patches.blurred(random) for _ in range(count)),
-            "painted": to_tensor(self.patches.painted(random) for _ in range(count)),
+            "blurred": stack(self.patches.blurred(random) for _ in range(count)),
+            "painted": stack(self.patches.painted(random) for _ in range(count)),
         }
 
-    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+    def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
         blurred, painted = batch["blurred"], batch["painted"]
         answer, real = blurred[:, 4:5], blurred[:, 5:]
         both = torch.cat([blurred[:, :4], painted])
@@ -48,16 +48,17 @@ class DetailObjective(Objective):
         restored, refined = results.chunk(2)
 
         # Its stride would let it weave a pattern, fixed to the pixel grid, that passes for fur.
-        down, across = 1 + step % 3, 1 + step // 3 % 3
-        moved = self.generator(painted[:, :3].roll((down, across), (2, 3)))
-        weave = (moved - refined.roll((down, across), (2, 3)))[..., 8:-8, 8:-8]
+        moved = self.generator(shifted(painted[:, :3], step))
+        weave = (moved - shifted(refined, step))[..., 8:-8, 8:-8]
 
         fakes, reals = (self.features(grey) for grey in (results, real))
         judged = contest(self.discriminators, (fakes, mask), (reals, mask[: len(real)]))
-        return judged | {
+        return {
+            "discriminator": judged["discriminator"],
             # Until it can restore an edge, a discriminator has nothing useful to tell it.
-            "adversarial": 0.4 * min(1.0, step / 500) * judged["adversarial"],
+            "texture": (step / 500).clamp(max=1) * judged["adversarial"],
             "restoration": (restored - answer).abs().mean(),
+            "crispness": (steepness(restored) - steepness(answer)).abs().mean(),
             "weave": weave.abs().mean(),
             "faithfulness": F.avg_pool2d(refined - painted[:, :1], 8, 2).abs().mean(),
         }
@@ -65,3 +66,17 @@ class DetailObjective(Objective):
     def features(self, grey: Tensor) -> list[Tensor]:
         view = grey.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
         return [view, *self.backbone(view)]
+
+
+def shifted(x: Tensor, step: Tensor) -> Tensor:
+    """Rolled by 1 to 3 pixels along each side, in a way that changes with every step."""
+    for axis, distance in ((2, 1 + step % 3), (3, 1 + step // 3 % 3)):
+        places = torch.arange(x.shape[axis], device=x.device)
+        x = x.index_select(axis, (places - distance) % len(places))
+    return x
+
+
+def steepness(x: Tensor) -> Tensor:
+    """The root mean square gradient near each place: high for a crisp edge, wherever it lies."""
+    squares = x.diff(dim=2)[..., 1:].square() + x.diff(dim=3)[:, :, 1:].square()
+    return (F.avg_pool2d(squares, 8, 4) + 1e-5).sqrt()

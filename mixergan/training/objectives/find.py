@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 
 from mixergan.nn.finder import TRUNK, Finder
 from mixergan.pipeline.find import LOGIT_RANGE
-from mixergan.training.backbones import pretrained, to_tensor
+from mixergan.training.backbones import pretrained, stack
 from mixergan.training.data.augment import light
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.scenes import Scenes
@@ -20,7 +20,7 @@ RATE = 2e-3
 
 
 class FindObjective(Objective):
-    clip = 5.0
+    clip, replayable = 5.0, True
 
     def __init__(self, recipe: Recipe, folders: Folders, lookalikes: Domain | None) -> None:
         finder = Finder(pretrained(TRUNK))
@@ -35,16 +35,19 @@ class FindObjective(Objective):
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
         shapes = finder_shapes(self.recipe.image_size)
         shape, count = shapes[random.integers(len(shapes))], 2 * self.recipe.batch_size
-        scenes = to_tensor(self.scenes.draw(shape, random) for _ in range(count))
-        photos = (scenes[:, :3] + 1) * light(count, random) - 1
-        saturation = torch.from_numpy(random.uniform(0.6, 1.3, (count, 1, 1, 1))).float()
-        photos = torch.lerp(photos.mean(1, keepdim=True), photos, saturation).clamp(-1, 1)
-        return {"photos": photos, "labels": (F.avg_pool2d(scenes[:, 3:], 2) + 1) / 2}
+        return {
+            "scenes": stack(self.scenes.draw(shape, random) for _ in range(count)),
+            "light": light(count, random),
+            "saturation": torch.from_numpy(random.uniform(0.6, 1.3, (count, 1, 1, 1))).float(),
+        }
 
-    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
-        photos = batch["photos"].contiguous(memory_format=torch.channels_last)
+    def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
+        photos, labels = batch["scenes"].chunk(2, dim=1)
+        photos = (photos + 1) * batch["light"] - 1
+        photos = torch.lerp(photos.mean(1, keepdim=True), photos, batch["saturation"]).clamp(-1, 1)
+        photos = photos.contiguous(memory_format=torch.channels_last)
         outline, people, evidence = (LOGIT_RANGE * self.generator(photos)).unbind(1)
-        subject, person, unsure = batch["labels"].unbind(1)
+        subject, person, unsure = ((F.avg_pool2d(labels, 2) + 1) / 2).unbind(1)
         known, present = 1 - unsure, (subject.sum((1, 2)) > 8).float()
 
         # Mistakes count most along the outline, and on the people beside a subject.

@@ -1,4 +1,4 @@
-"""The terms of the `fast` objective."""
+"""The terms of the painters' objectives."""
 
 import torch
 import torch.nn.functional as F
@@ -16,17 +16,36 @@ def squared_error(scores: list[Tensor], goal: float, mask: Tensor) -> Tensor:
 
 
 def invented_detail(before: Tensor, after: Tensor) -> Tensor:
-    """The edit's gradients relative to the picture's own, so it is dearest in a clear sky.
+    """Added gradients relative to the picture's own, so they are dearest in a clear sky.
 
-    It grows cheaper towards the ground, where smooth snow may have to become grass.
+    They grow cheaper towards the ground, where smooth snow may have to become grass.
     """
     costs = []
     for axis in (2, 3):
-        busy = F.avg_pool2d(before.diff(dim=axis).abs().mean(1, keepdim=True), 3, 1, 1)
-        height = torch.linspace(1, 0, busy.shape[2], device=busy.device)[:, None]
-        price = (0.9 + 1.5 * height.square()) / (busy + 0.02)
-        costs.append((price * (after - before).diff(dim=axis).abs()).mean())
+        old, new = (
+            F.avg_pool2d(x.diff(dim=axis).abs().mean(1, keepdim=True), 3, 1, 1)
+            for x in (before, after)
+        )
+        height = torch.linspace(1, 0, old.shape[2], device=old.device)[:, None]
+        costs.append(((0.5 + 3 * height.square()) * (new - old).relu() / (old + 0.02)).mean())
     return costs[0] + costs[1]
+
+
+def lost_structure(before: Tensor, after: Tensor, cells: tuple[int, ...]) -> Tensor:
+    """How little the brightness still follows the old nearby, on cells of those sizes in pixels.
+
+    It is a correlation, so a place may become darker, lighter or fainter at no cost.
+    """
+    costs = []
+    for cell in cells:
+        old, new = (F.avg_pool2d(x.mean(1, keepdim=True), cell) for x in (before, after))
+        planes = torch.cat([old, new, old * old, new * new, old * new], dim=1)
+        old, new, old_squares, new_squares, products = F.avg_pool2d(planes, 6, 2).unbind(1)
+        old_variance, new_variance = old_squares - old * old, new_squares - new * new
+        spread = ((old_variance + 1e-4) * (new_variance + 1e-4)).sqrt()
+        matters = old_variance / (old_variance + 2e-3)  # a flat place has no structure to lose
+        costs.append((matters * (1 - (products - old * new) / spread)).mean())
+    return torch.stack(costs).mean()
 
 
 def lost_shading(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
@@ -75,12 +94,14 @@ def palette_distance(fake: Tensor, real: Tensor) -> Tensor:
     """The sliced Wasserstein distance between two batches' colours, above and below apart.
 
     A pretrained network is built to ignore exposure and tint, so a discriminator that looks
-    through one lets grey ground pass for snow.
+    through one lets grey ground pass for snow. The borders do not count, or the painter would
+    supply the missing colours in a band there.
     """
-    directions = F.normalize(torch.randn(16, 3), dim=1).to(fake.device)
+    directions = F.normalize(torch.randn(16, 3, device=fake.device), dim=1)
 
     def quantiles(x: Tensor) -> Tensor:
-        bands = F.adaptive_avg_pool2d(x, 32).unflatten(2, (2, 16))
+        inner = F.adaptive_avg_pool2d(x, 40)[..., 4:-4, 4:-4]
+        bands = inner.unflatten(2, (2, 16))
         with torch.autocast(x.device.type, enabled=False):
             return torch.einsum("dc,ncbhw->dbnhw", directions, bands).flatten(2).sort().values
 

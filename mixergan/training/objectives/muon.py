@@ -5,19 +5,21 @@ which is several times slower than float32 on processors that have to emulate it
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
+def orthogonalise(matrices: Tensor) -> Tensor:
     """Pushes every singular value towards 1 with the quintic Newton-Schulz iteration."""
-    x = matrix / (matrix.norm() + 1e-7)
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = x @ x.T
-        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
 
 
@@ -28,17 +30,26 @@ class Muon(Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            by_shape = defaultdict(list)
             for weight in group["params"]:
-                state = self.state[weight]
-                if not state:
-                    state["mean"] = torch.zeros_like(weight)
-                state["mean"].lerp_(weight.grad, 1 - group["momentum"])
-                matrix = weight.grad.lerp(state["mean"], group["momentum"]).flatten(1)
-                tall = matrix.shape[0] > matrix.shape[1]
-                update = orthogonalise(matrix.T).T if tall else orthogonalise(matrix)
-                # Scaled to the size of a typical Adam update, so that the two share a rate.
-                rate = group["lr"] * 0.2 * math.sqrt(max(matrix.shape))
-                weight.add_(update.reshape(weight.shape), alpha=-rate)
+                by_shape[weight.shape].append(weight)
+            for weights in by_shape.values():
+                self._update(weights, group["lr"], group["momentum"])
+
+    def _update(self, weights: list[Any], rate: Tensor | float, momentum: float) -> None:
+        """Weights of one shape go together, in a fraction of the kernels."""
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["mean"] = torch.zeros_like(weight)
+        means, gradients = [self.state[w]["mean"] for w in weights], [w.grad for w in weights]
+        torch._foreach_lerp_(means, gradients, 1 - momentum)
+        matrices = torch.stack(torch._foreach_lerp(gradients, means, momentum)).flatten(2)
+        tall = matrices.shape[1] > matrices.shape[2]
+        updates = orthogonalise(matrices.mT).mT if tall else orthogonalise(matrices)
+        # Scaled to the size of a typical Adam update, so that the two share a rate.
+        updates = updates.float() * (rate * 0.2 * math.sqrt(max(matrices.shape[1:])))
+        for weight, update in zip(weights, updates, strict=True):
+            weight.sub_(update.reshape(weight.shape))
 
 
 def muon_and_adam(network: nn.Module, rate: float, *, outer: tuple[str, ...]) -> list[Optimizer]:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mixergan.pipeline.paint import painter_input
-from mixergan.training.backbones import to_tensor
+from mixergan.training.backbones import stack
 from mixergan.training.data.augment import light, recolour, sharpen, windows
 from mixergan.training.data.crops import Subjects
 from mixergan.training.data.domain import Folders
@@ -42,14 +42,14 @@ class SubjectObjective(AdversarialObjective):
             sources.append(painter_input(crop[..., :3], crop[..., 3], *reach))
             targets.append(self.targets.crop(shape, random, most_enlarged=1.1, **framing)[..., :4])
         return {
-            "source": to_tensor(sources),
-            "target": to_tensor(targets),
+            "source": stack(sources),
+            "target": stack(targets),
             "light": light(len(sources), random),
             "fake_windows": windows([s[..., 3] for s in sources], self.window, random),
             "real_windows": windows([t[..., 3] for t in targets], self.window, random),
         }
 
-    def losses(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+    def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
         source, target, lit = batch["source"], batch["target"], batch["light"]
         photo, mask = source[:, :3], (source[:, 3:] + 1) / 2
         # The painter sees the scene in another light, which is taken off again before its work is
