@@ -63,6 +63,7 @@ class Up(nn.Module):
     Convolutions give a flat output for a flat input, so a plain U-Net cannot stripe a white
     horse. Here the coarser stage also sets the local amplitude of fixed sine and cosine waves,
     and so chooses the direction, spacing and phase of a texture wherever it wants one.
+    With no `periods` it has no waves.
     """
 
     waves: Tensor
@@ -70,7 +71,7 @@ class Up(nn.Module):
     def __init__(self, inputs: int, width: int, periods: tuple[float, ...]) -> None:
         super().__init__()
         self.offset = conv(inputs, width, 1, gain=1.0)
-        self.amplitude = conv(inputs, width, 1, gain=0.2)
+        self.amplitude = conv(inputs, width, 1, gain=0.2) if periods else None
         self.merge = conv(width, width)
         waves = [
             (math.cos(angle) * math.tau / period, math.sin(angle) * math.tau / period, phase)
@@ -79,18 +80,20 @@ class Up(nn.Module):
             for angle in [(step + index % 2 / 2) * math.pi / ORIENTATIONS]
             for phase in (0, math.pi / 2)
         ]
-        self.register_buffer("waves", torch.tensor(waves).T, persistent=False)
+        self.register_buffer("waves", torch.tensor(waves).view(-1, 3).T, persistent=False)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        plain = skip + F.interpolate(self.offset(x), scale_factor=2.0)
+        if self.amplitude is None:
+            return F.silu(self.merge(plain))
         rows = torch.arange(skip.shape[2], device=x.device).view(1, 1, -1, 1)
         columns = torch.arange(skip.shape[3], device=x.device).view(1, 1, 1, -1)
         per_column, per_row, phase = self.waves[:, None, :, None, None].unbind()
         across, down = per_column * columns + phase, per_row * rows
         waves = across.sin() * down.cos() + across.cos() * down.sin()  # the sine of their sum
         waves = waves.to(skip.dtype, memory_format=torch.channels_last)
-        offset = F.interpolate(self.offset(x), scale_factor=2.0)
         amplitude = F.interpolate(self.amplitude(x), scale_factor=2.0)
-        return F.silu(self.merge(skip + offset + amplitude * waves))
+        return F.silu(self.merge(plain + amplitude * waves))
 
 
 class LiteGenerator(nn.Module):
@@ -98,10 +101,13 @@ class LiteGenerator(nn.Module):
 
     If `masked`, a fourth channel is 1 on the subject and -1 elsewhere, and only the subject is
     changed. If `gated`, as in bundles and runs of format 1, the network
-    finds the subject by itself and returns the rest unchanged.
+    finds the subject by itself and returns the rest unchanged. `waves` lets it draw a pattern on a
+    plain coat: see `Up`.
     """
 
-    def __init__(self, *, depth: int = 4, masked: bool = False, gated: bool = True) -> None:
+    def __init__(
+        self, *, depth: int = 4, masked: bool = False, gated: bool = True, waves: bool = True
+    ) -> None:
         super().__init__()
         self.masked, self.gated = masked, gated
         self.down2 = nn.Sequential(conv(3 + masked, 32, 4, 2), nn.SiLU())
@@ -111,8 +117,8 @@ class LiteGenerator(nn.Module):
         self.context = GlobalContext(128, depth) if depth else nn.Identity()
         self.middle = nn.Sequential(Residual(128), conv(128, 96, 1, gain=1.0))
         self.up8 = Residual(96)
-        self.up4 = Up(96, 64, periods=(2.6, 3.3, 4.3, 6.0))  # 10 to 24 px in the picture
-        self.up2 = Up(64, 32, periods=(3.0, 4.1))  # 6 and 8 px
+        self.up4 = Up(96, 64, periods=(2.6, 3.3, 4.3, 6.0) * waves)  # 10 to 24 px in the picture
+        self.up2 = Up(64, 32, periods=(3.0, 4.1) * waves)  # 6 and 8 px
         self.head = conv(32, (4 + gated) * 4, gain=0.1)
         with torch.no_grad():  # the four sub-pixels start alike, or training starts chequered
             self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mixergan.imaging import Photo, Pixels
-from mixergan.pipeline import detail
+from mixergan.pipeline import detail, style
 from mixergan.pipeline.blend import lay_over, snap, stretch
 from mixergan.pipeline.boxes import Box
 from mixergan.pipeline.carry import Pyramid
@@ -18,6 +18,8 @@ from mixergan.pipeline.region import Region
 from mixergan.pipeline.stopwatch import Stopwatch
 from mixergan.settings import Settings
 from mixergan.zoo.bundle import Bundle
+
+OPAQUE = np.full((1, 1), 255, np.uint8)
 
 
 class Subject(NamedTuple):
@@ -38,7 +40,7 @@ class Pipeline:
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
         stages = bundle.manifest.networks
         self.networks = {stage: Network(bundle, stage, settings) for stage in stages}
-        self.painter = self.networks["painter"]
+        self.painter, self.is_style = self.networks["painter"], bundle.manifest.style
 
     def find(self, photo: Photo, region: Region, watch: Stopwatch) -> list[Subject]:
         """Looks only inside the region's box. A mask that the caller gave is followed exactly."""
@@ -64,6 +66,13 @@ class Pipeline:
     def paint(self, photo: Photo, subject: Subject, strength: float, watch: Stopwatch) -> int:
         """Edits the photo in place. Returns the size of the batch that the painter ran it in."""
         part = photo.part(subject.window.slices)
+        if self.is_style:
+            with watch.timing("infer"):
+                full, batch_size = style.repaint(self.painter, part.flattened())
+            with watch.timing("blend"):
+                opacity = OPAQUE if subject.opacity is None else subject.opacity
+                lay_over(full, opacity, strength, onto=part.pixels)
+            return batch_size
         with watch.timing("fit"):
             pixels, fit = part.flattened(), Fit.nearest(part.shape, self.painter.shapes)
             # Sharpening makes a subject look further away, so its stripes would come out too fine.

@@ -29,7 +29,7 @@ def prepare(
     """The source of the result is the folder that `recipe.direction` translates from."""
     old = run.description() if run.started() else None
     if old:
-        run.check_recipe(recipe)
+        recipe = run.resumed_recipe(recipe)
 
     # Crops need a margin. The detail network needs pictures much larger than the painter sees.
     size = recipe.image_size * (MOST_ENLARGED if recipe.objective == "edit" else 1.25)
@@ -50,7 +50,7 @@ def prepare(
     pictures = Folders(domains[way[0]], domains[way[-1]], domains.get("others"))
     labelled = None
     if recipe.objective == "edit":
-        scope = recipe.scope if old is None else "subject" if old.masks else "whole"
+        scope = old.scope if old else recipe.scope
         outliner = Outliner(load_settings().home / "outlines", hardware)
         labelled = label_subjects(pictures, scope, outliner, recipe.outlines)
         if pictures.others:

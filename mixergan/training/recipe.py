@@ -71,6 +71,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         options = self.architecture.options
         if (self.steps is None) == (self.minutes is None):
             raise ValueError("give either steps or minutes")
+        if self.scope == "style" and self.objective == "cycle":
+            raise ValueError("the style scope needs the fast or the thorough recipe")
         if options.get("depth", 0) < 0:
             raise ValueError("depth cannot be negative")
         if options.get("width", 4) < 4 or options.get("width", 4) % 4:
@@ -87,7 +89,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     def painter(self, *, masked: bool) -> Architecture:
         if self.objective == "cycle":
             return self.architecture
-        options = self.architecture.options | {"masked": masked, "gated": False}
+        # A coat needs a pattern. In a whole picture the waves would show as streaks.
+        options = {"waves": masked} | self.architecture.options | {"masked": masked, "gated": False}
         return Architecture(name=self.architecture.name, options=options)
 
     def for_stage(self, stage: Stage, stages: list[Stage]) -> Self:
@@ -134,7 +137,8 @@ RECIPES: dict[str, dict[str, Any]] = {
             "invention": 0.15,
             "structure": 1,
             "palette": 2,
-            "bystanders": 1,
+            "borders": 2,
+            "bystanders": 2,
             "colour": 0.5,
             # The finder.
             "outline": 1,
@@ -191,7 +195,7 @@ def make_recipe(
         raise OptionError(f"The {generator} generator has no {' or '.join(sorted(unknown))}.")
     if reverse:
         if fields["objective"] != "edit" or not reverse.manifest.finder:
-            raise OptionError("--reverse takes a subject model with a finder, in the fast recipe.")
+            raise OptionError("--reverse takes a subject model with a finder, in the fast recipes.")
         fields["reverse"] = reverse.name
     if base:
         start, fields["start_from"] = base.manifest.architecture, base.name
@@ -203,6 +207,10 @@ def make_recipe(
         if options or (size and fields.setdefault("image_size", size) != size):
             raise OptionError("A fine-tuned generator keeps its sizes: leave those options out.")
         options = {k: v for k, v in start.options.items() if k not in ("masked", "gated")}
+        if generator == "mixergan-lite":
+            options.setdefault("waves", True)
+    elif fields.get("scope") == "style" and generator == "mixergan-lite":
+        options.setdefault("depth", 0)  # Mixer blocks would put the same motif in every painting
     elif "image_size" in GENERATOR_OPTIONS[generator]:
         options["image_size"] = fields.get("image_size", 256)
     architecture = Architecture(name=generator, options=options)

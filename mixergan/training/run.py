@@ -16,7 +16,7 @@ from mixergan.errors import TrainingError, check_format_version, explain
 from mixergan.files import write_atomically
 from mixergan.imaging import Pixels
 from mixergan.training.data.domain import Domain
-from mixergan.training.recipe import LENGTHS, RECIPES, Direction, Recipe
+from mixergan.training.recipe import LENGTHS, RECIPES, Direction, Recipe, Scope
 from mixergan.zoo.manifest import STAGES, Architecture, Stage
 
 FORMAT_VERSION = 3
@@ -34,6 +34,11 @@ class Description(BaseModel, frozen=True):
     masks: bool  # whether it changes a subject, and not the whole picture
     stages: list[Stage] = ["painter"]
     hardware: str
+
+    @property
+    def scope(self) -> Scope:
+        """What `auto` turned out to mean."""
+        return "subject" if self.masks else "style" if self.recipe.scope == "style" else "whole"
 
     @property
     def architecture(self) -> Architecture:
@@ -117,6 +122,8 @@ class Run:
             recipe = fields["recipe"]  # a weight that an earlier format lacks has its default
             defaults = RECIPES[recipe["name"]]["loss_weights"]
             recipe["loss_weights"] = defaults | recipe.get("loss_weights", {})
+            if version == 2 and recipe["objective"] == "edit":  # every painter had them
+                recipe["architecture"]["options"]["waves"] = True
             return Description.model_validate(fields)
         except ValidationError as error:
             raise TrainingError(f"{self._description} is damaged: {explain(error)}") from None
@@ -129,7 +136,7 @@ class Run:
     def started(self) -> bool:
         return any(self.checkpoints(stage).started() for stage in STAGES)
 
-    def check_recipe(self, recipe: Recipe) -> None:
+    def resumed_recipe(self, recipe: Recipe) -> Recipe:
         """A run may be given more or less time, but nothing else about it may change."""
         old = self.description()
         if old.format_version == 1 and old.recipe.objective == "edit":
@@ -137,6 +144,10 @@ class Run:
                 f"{self.folder} was started by the fast recipe of version 0.2, which had no "
                 "finder. To go on, export it and train --from that model in another --out."
             )
+        if waves := old.recipe.architecture.options.get("waves"):  # no flag sets this
+            options = recipe.architecture.options | {"waves": waves}
+            architecture = Architecture(name=recipe.architecture.name, options=options)
+            recipe = recipe.model_copy(update={"architecture": architecture})
         changed = [
             f"{key} {getattr(old.recipe, key)} (not {value})"
             for key, value in recipe
@@ -147,6 +158,7 @@ class Run:
                 f"{self.folder} was started with {', '.join(changed)}. "
                 "Repeat its command to resume it, or choose another --out."
             )
+        return recipe
 
     def forget_weights(self) -> None:
         """A start that stopped before its first save may have been of something else."""

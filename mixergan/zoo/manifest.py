@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LEAST_PSNR = 38
 MOST_KID_CHANGE = 0.15
 
@@ -41,6 +41,7 @@ class Manifest(Network, frozen=True):
     kid_change: dict[str, float] = {}  # each reduced precision's KID x100, less that of float32
     finder: Network | None = None  # with one, the painter takes a mask as its fourth channel
     detail: Network | None = None
+    style: bool = False  # its strokes replace the photo's detail. Some of its shapes are larger
     recipe: dict[str, Any] = {}
     scores: dict[str, float] = {}
     source: str | None = None  # the Hub commit that it was pulled from

@@ -7,12 +7,17 @@ import pytest
 import torch
 from mixergan.app.cli import main
 from PIL import Image, ImageOps
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from mixergan import Translator
+from mixergan.training.data.domain import Folders
 from mixergan.training.data.labels import SUBJECT
 from mixergan.training.data.outliner import Outliner
+from mixergan.training.hardware import claim_hardware
 from mixergan.training.recipe import make_recipe
 from mixergan.training.run import Run
+from mixergan.training.stages import build_objective
 from mixergan.zoo.manifest import STAGES
 from tests.support import HORSE, difference, horse
 
@@ -71,7 +76,7 @@ def test_stages_trained_one_at_a_time_come_out_the_same(run, command, tmp_path, 
 def test_the_bundle_serves_and_is_fine_tuned(run, command, tmp_path):
     assert mixergan("export", run.folder, "--name", "mine", "--zoo", tmp_path) == 0
     folder = tmp_path / "mine"
-    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 2
+    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 3
     translator, mask = Translator.load(folder), Image.new("L", (1024, 664))
     assert tuple(translator.pipeline.networks) == STAGES
     assert "--others sky" in translator.bundle.read_card()
@@ -92,3 +97,37 @@ def test_the_stages_share_the_minutes_that_are_given():
     recipe = make_recipe("fast", minutes=10, finder_steps=7)
     assert recipe.for_stage("finder", STAGES).steps == 7
     assert recipe.for_stage("painter", STAGES).minutes == pytest.approx(8)
+
+
+class HostWatch(TorchDispatchMode):
+    """Lists the operations that involve the host's memory."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        tensors = [x for x in tree_leaves((args, kwargs, result)) if torch.is_tensor(x)]
+        if any(x.is_cpu for x in tensors) or "lift" in str(operation):
+            self.seen.append(operation)
+        return result
+
+
+@pytest.mark.parametrize("kind", [*STAGES, "whole", "style"])
+def test_a_step_that_a_gpu_replays_needs_nothing_of_the_host(run, kind):
+    """The meta device stands in for the GPU. It holds no values, so reading one raises."""
+    stored, stage = run.description(), kind if kind in STAGES else "painter"
+    changes = {"dino": True} | ({} if kind in STAGES else {"scope": kind})
+    description = stored.model_copy(
+        update={"recipe": stored.recipe.model_copy(update=changes), "masks": kind in STAGES}
+    )
+    pictures = Folders(run.domain("A"), run.domain("B"))
+    with claim_hardware("cpu") as hardware:
+        objective = build_objective(stage, run, description, pictures, hardware, None, None)
+    assert objective.replayable
+    batch = {name: x.to("meta") for name, x in objective.batch(np.random.default_rng(0)).items()}
+    objective, step = objective.to("meta"), torch.tensor(1).to("meta")
+    with HostWatch() as watch:
+        sum(objective(batch, step).values()).backward()
+    assert not watch.seen

@@ -43,7 +43,8 @@ def export(
     converted = {stage: convert(stage, trained) for stage, trained in networks.items()}
     graphs = {stage: graph for stage, (graph, _) in converted.items()}
     fields: dict[str, Any] = {stage: about for stage, (_, about) in converted.items()}
-    manifest = Manifest(**fields.pop("painter"), **fields, recipe=recipe)
+    is_style = recipe.get("scope") == "style"
+    manifest = Manifest(**fields.pop("painter"), **fields, style=is_style, recipe=recipe)
 
     name, size = manifest.architecture.name, manifest.working_shapes[0][0]
     about = f"A `{name}` generator that works at {size} px."

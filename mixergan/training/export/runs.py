@@ -8,6 +8,7 @@ from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels, resize
 from mixergan.nn import build_generator
 from mixergan.pipeline.detail import MOST_ENLARGED, TILE, brightness
+from mixergan.pipeline.style import LARGER, with_grain
 from mixergan.training.data.crops import colours, painter_inputs
 from mixergan.training.export.bundles import MEASURED, Trained, export
 from mixergan.training.recipe import Direction, finder_shapes, working_shapes
@@ -44,9 +45,11 @@ def export_run(
 
         sources = sources or run.checkpoints("painter").load_samples(way)
         if is_painter:
-            networks[stage] = Trained(
-                network, architecture, working_shapes(architecture, size), sources, targets
-            )
+            shapes = working_shapes(architecture, size)
+            if recipe.scope == "style":
+                shapes += working_shapes(architecture, 16 * round(LARGER * size / 16))
+                sources = [with_grain(one, np.random.default_rng(0)) for one in sources]
+            networks[stage] = Trained(network, architecture, shapes, sources, targets)
             step = notes["step"]
         elif stage == "finder":
             networks[stage] = Trained(
@@ -62,7 +65,7 @@ def export_run(
     )
     details = recipe.model_dump(exclude={"architecture"}) | {
         "direction": way,
-        "scope": "subject" if description.masks else "whole",
+        "scope": description.scope,
         "step": step,
     }
     return export(networks, folder, origin + "\n".join(lengths), details)

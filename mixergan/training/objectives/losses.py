@@ -101,8 +101,7 @@ def palette_distance(fake: Tensor, real: Tensor) -> Tensor:
 
     def quantiles(x: Tensor) -> Tensor:
         inner = F.adaptive_avg_pool2d(x, 40)[..., 4:-4, 4:-4]
-        bands = inner.unflatten(2, (2, 16))
-        with torch.autocast(x.device.type, enabled=False):
-            return torch.einsum("dc,ncbhw->dbnhw", directions, bands).flatten(2).sort().values
+        along = (directions[:, None, :, None, None] * inner).sum(2)  # a matrix product would round
+        return along.unflatten(2, (2, 16)).transpose(1, 2).flatten(2).sort().values
 
     return (quantiles(fake) - quantiles(real)).abs().mean()

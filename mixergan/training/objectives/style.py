@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mixergan.imaging import Pixels, Shape
-from mixergan.pipeline.canvas import with_grain
+from mixergan.pipeline.style import with_grain
 from mixergan.training.data.batches import any_picture, crop
 from mixergan.training.objectives.losses import lost_structure
 from mixergan.training.objectives.whole import WholeObjective

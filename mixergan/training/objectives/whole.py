@@ -1,5 +1,7 @@
 """The painter of a model that changes the whole picture, such as its season."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,25 +17,21 @@ from mixergan.training.objectives.adversarial import AdversarialObjective
 from mixergan.training.objectives.losses import invented_detail, lost_structure, palette_distance
 from mixergan.training.recipe import Recipe
 
-WITH_PEOPLE = 0.3  # the share of sources that have a person pasted in
+SHOWN_AGAIN = 0.25  # the share of sources whose middle is painted a second time
+INSET = 32  # pixels, from a source's border to its middle's. A multiple of the painter's stride
+BORDER = 8  # pixels
 
 
 class WholeObjective(AdversarialObjective):
     def __init__(self, recipe: Recipe, folders: Folders) -> None:
         super().__init__(recipe, masked=False)
         self.folders = folders
-        self.people = folders.others and Subjects(folders.others, PERSON)
+        inset = INSET if recipe.image_size >= 4 * INSET else 0
+        self.middle = (slice(inset, -inset or None),) * 2
+        self.people = Subjects(folders.others, PERSON) if folders.others else None
 
     def source(self, shape: Shape, random: np.random.Generator) -> Pixels:
-        """If `--others` has people, a fourth plane marks the one who is to be left alone."""
-        picture = crop(any_picture(self.folders.source, random), shape, random)
-        if not self.people:
-            return picture
-        scene = unlabelled(picture)
-        if random.random() < WITH_PEOPLE:
-            person = cut_out(self.people, shape[0] * log_uniform(random, 0.2, 0.8), random)
-            paste(scene, person, random.uniform([0.45, 0.1], [0.85, 0.9]))
-        return scene[..., [0, 1, 2, LABELS + PERSON]]
+        return crop(any_picture(self.folders.source, random), shape, random)
 
     def target(self, shape: Shape, random: np.random.Generator) -> Pixels:
         return crop(any_picture(self.folders.target, random), shape, random)
@@ -48,25 +46,25 @@ class WholeObjective(AdversarialObjective):
             corners = room * random.uniform(-1, 2, (count, 2)).clip(0, 1)
             return torch.from_numpy(np.column_stack([corners, sides])).float()
 
+        sources = [self.source(shape, random) for _ in range(count)]
+        again = sources[: math.ceil(SHOWN_AGAIN * count)]
         return {
-            "source": stack(self.source(shape, random) for _ in range(count)),
+            "source": stack(sources),
             "target": stack(self.target(shape, random) for _ in range(count)),
             "fake_windows": windows(),
             "real_windows": windows(),
+            "middles": stack(with_person(one[self.middle], self.people, random) for one in again),
         }
 
     def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
-        source, target = batch["source"][:, :3], batch["target"]
-        fake = self.generator(source.contiguous(memory_format=torch.channels_last))
-        everywhere = torch.ones_like(source[:, :1])
-        person = (batch["source"][:, 3:] + 1) / 2 if self.people else 0 * everywhere
+        source, target = batch["source"], batch["target"]
+        fake, everywhere = self.generator(source), torch.ones_like(source[:, :1])
         judged = self.judge(
-            self.view(fake, 1 - person, batch["fake_windows"]),
+            self.view(fake, everywhere, batch["fake_windows"]),
             self.view(target, everywhere, batch["real_windows"]),
         )
-        judged |= {name: self.ramp(step) * x for name, x in self.likeness(source, fake).items()}
-        if self.people:
-            judged["bystanders"] = ((fake - source).abs() * person).sum() / (person.sum() + 1e3)
+        keeping = self.likeness(source, fake) | self.consistency(batch["middles"], fake)
+        judged |= {name: self.ramp(step) * loss for name, loss in keeping.items()}
         return judged | {
             "palette": palette_distance(fake, target),
             "range": (fake.abs() - 1).relu().mean(),
@@ -78,3 +76,26 @@ class WholeObjective(AdversarialObjective):
             "structure": lost_structure(source, fake, cells=(1, 3)),
             "invention": invented_detail(source, fake),
         }
+
+    def consistency(self, middles: Tensor, fake: Tensor) -> dict[str, Tensor]:
+        """Scenery is painted the same beside a border or a person as it is without them.
+
+        The person is left as they are.
+        """
+        photo, person = middles[:, :3], (middles[:, 3:] + 1) / 2
+        painted = self.generator(photo.contiguous(memory_format=torch.channels_last))
+        wanted = torch.lerp(fake.detach()[: len(photo), :, *self.middle], photo, person)
+        error = (painted - wanted).abs()
+        sides = error[..., :BORDER], error[..., -BORDER:]
+        ends = error[:, :, :BORDER], error[:, :, -BORDER:]
+        losses = {"borders": torch.stack([strip.mean() for strip in (*sides, *ends)]).mean()}
+        return losses | ({"bystanders": error.mean()} if self.people else {})
+
+
+def with_person(picture: Pixels, people: Subjects | None, random: np.random.Generator) -> Pixels:
+    """The fourth plane is the person's mask."""
+    scene = unlabelled(picture)
+    if people:
+        person = cut_out(people, len(picture) * log_uniform(random, 0.3, 1), random)
+        paste(scene, person, random.uniform([0.45, 0.1], [0.85, 0.9]))
+    return scene[..., [0, 1, 2, LABELS + PERSON]]

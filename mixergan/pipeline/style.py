@@ -1,0 +1,38 @@
+"""Paints a photo in a painter's style. The brush strokes replace its fine detail.
+
+Strokes have a fixed size in the network's pixels, so a large photo is painted at a larger size.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from mixergan.imaging import Pixels, resize
+from mixergan.pipeline.fit import Fit, shrink
+from mixergan.pipeline.network import Network
+from mixergan.runtime import Inference
+
+LARGER = 2.5  # times the trained size, for a large photo
+LEAST_LARGE = 1.5  # times the trained size: a photo above this is large
+CELL = 3  # of the grain, in the network's pixels
+DEVIATION = 5  # of the grain, in 0 to 255
+
+
+def with_grain(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Convolutions can only repeat themselves on a clear sky. Grain lets them vary the strokes."""
+    height, width = pixels.shape[:2]
+    cells = DEVIATION * random.standard_normal((height // CELL + 1, width // CELL + 1), np.float32)
+    grain = cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC).round()
+    return cv2.add(pixels, cv2.merge([grain.astype(np.int16)] * 3), dtype=cv2.CV_8U)
+
+
+def repaint(painter: Network, photo: Pixels) -> Inference:
+    """The painting, at the photo's size."""
+    shape = photo.shape[0], photo.shape[1]
+    threshold = LEAST_LARGE**2 * math.prod(painter.shapes[0])
+    is_large = math.prod(shape) > threshold
+    fit = Fit.nearest(shape, [s for s in painter.shapes if (math.prod(s) > threshold) == is_large])
+    shown = with_grain(shrink(photo, fit.content), np.random.default_rng(0))
+    painted, batch_size = painter.run(fit.pad(shown))
+    return Inference(resize(fit.crop(painted), shape), batch_size)
