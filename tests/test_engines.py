@@ -109,13 +109,13 @@ def test_lanes_are_added_only_under_lasting_demand_and_to_few_models(monkeypatch
         with ThreadPoolExecutor(lanes.PATIENCE + 2) as pool:
             list(pool.map(use, range(lanes.PATIENCE + 2)))
 
-    subjects = [lanes.Lanes(object, 2) for _ in range(3)]
+    subjects = [lanes.Lanes(object, 2) for _ in range(5)]
     for _ in range(50):
         with subjects[0].take():
             assert subjects[0].count == 1
     for subject in subjects:
         crowd(subject)
-    assert [sum(subject.count for subject in subjects), subjects[-1].count] == [5, 2]
+    assert [sum(subject.count for subject in subjects), subjects[-1].count] == [9, 2]
 
 
 # The first two inferences ask for a tensor's dtype together. One thread keeps the GIL until the

@@ -3,11 +3,13 @@
 import cv2
 import numpy as np
 import pytest
+import simplejpeg
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mixergan.errors import ImageError, ImageTooLarge
 from mixergan.imaging import Limits, open_source, read
+from mixergan.imaging.formats.jpeg_writer import compress
 from tests.pictures import claiming
 from tests.support import difference, horse, opened, saved
 
@@ -99,3 +101,14 @@ def test_repeated_scans_are_refused_from_the_header():
 def test_endless_segments_are_refused():
     with pytest.raises(ImageError, match="segments"):
         read(FILES["baseline"].replace(SCAN, b"\xff\xfe\0\2" * 10**6 + SCAN))
+
+
+@pytest.mark.parametrize("sampling", ["420", "444"])
+@pytest.mark.parametrize(
+    "size", [(1024, 512), (1024, 513), (2999, 2001), (65_500, 33), (9, 65_500)]
+)
+def test_compressing_in_strips_changes_no_pixel(size, sampling):
+    pixels = np.asarray(horse(size))
+    whole = simplejpeg.encode_jpeg(pixels, 90, colorsubsampling=sampling)
+    joined = compress(pixels, 90, subsampled=sampling == "420")
+    assert np.array_equal(simplejpeg.decode_jpeg(joined, strict=True), opened(whole))

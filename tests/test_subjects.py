@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from mixergan import Client, Translator
 from mixergan.errors import OptionError
 from mixergan.pipeline.boxes import MOST_GROUPS, Box
+from mixergan.pipeline.detail import cover
 from mixergan.pipeline.paint import groups
 from tests.support import (
     HORSE,
@@ -112,11 +113,27 @@ def test_a_box_and_a_mask_are_in_the_upright_photos_own_pixels(translator):
     assert mask.size == (512, 332) and mask.getbbox() == pytest.approx((50, 10, 100, 81), abs=1)
 
 
-@given(st.integers(1, 900), st.integers(1, 900), st.integers(1, 60))
-def test_every_pixel_of_a_mask_is_in_exactly_one_group(height, width, specks):
+def speckled(height, width, specks):
     mask, random = np.zeros((height, width), np.uint8), np.random.default_rng(specks)
     for top, left, side in random.integers([0, 0, 1], [height, width, 40], (specks, 3)):
         mask[top : top + side, left : left + side] = 255
+    return mask
+
+
+masks = st.builds(speckled, st.integers(1, 900), st.integers(1, 900), st.integers(1, 60))
+
+
+@given(masks)
+def test_every_pixel_of_a_mask_is_in_exactly_one_square_of_detail(mask):
+    count = np.zeros(mask.shape, int)
+    for square in cover(mask, 256):
+        assert mask[square.slices].any() and max(square.shape) <= 256
+        count[square.slices] += 1
+    assert count.max() == 1 and count[mask > 0].all()
+
+
+@given(masks)
+def test_every_pixel_of_a_mask_is_in_exactly_one_group(mask):
     total, found = np.zeros(mask.shape, int), groups(mask, Box.whole(mask.shape), (256, 256))
     for window, part in found:
         total[window.slices] += part

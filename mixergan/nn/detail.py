@@ -4,11 +4,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mixergan.nn.layers import constants
 from mixergan.nn.lite import Residual, conv
+from mixergan.pipeline.detail import STRIDE
 
 WIDTH = 32
-STRIDE = 4  # it thinks at a quarter of the size, which is about where the paint's content lies
 STEEPNESS = 5
+
+
+def enlarged(planes: Tensor) -> Tensor:
+    """Bilinear, as two matrix products: OpenVINO resizes so few planes four times as slowly."""
+    for _ in range(2):
+        identity = torch.eye(planes.shape[2], device=planes.device)[None, None]
+        weights = F.interpolate(identity, scale_factor=(1.0, float(STRIDE)), mode="bilinear")
+        planes = planes.mT @ weights.flatten(0, 2)
+    return planes
 
 
 class Detail(nn.Module):
@@ -27,10 +37,11 @@ class Detail(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         paint, photo, coarse = x.split(1, dim=1)
         grain = photo - coarse
-        y = self.stem(torch.cat([2 * paint, 8 * grain, 2 * coarse], dim=1))
+        # The paint, the grain and the coarse photo, side by side with no slow `cat`.
+        gains, is_photo = constants(x, 2, 8, 2), constants(x, 0, 1, 0)
+        y = self.stem(gains[:, None, None] * (x - is_photo[:, None, None] * coarse))
         pixels, settings = self.head(F.silu(self.body(y))).float().split([STRIDE**2, 3], dim=1)
-        settings = F.interpolate(settings, scale_factor=float(STRIDE), mode="bilinear")
-        kept, contrast, middle = settings.split(1, dim=1)
+        kept, contrast, middle = enlarged(settings).split(1, dim=1)
         # A steep curve through the paint's own slope makes an edge with no steps in it.
         edges = contrast * torch.tanh(STEEPNESS * (paint - middle))
         return (

@@ -7,11 +7,11 @@ import numpy as np
 
 from mixergan.imaging import Photo, Pixels
 from mixergan.pipeline import detail, style
-from mixergan.pipeline.blend import lay_over, snap, stretch
+from mixergan.pipeline.blend import lay_over, snap
 from mixergan.pipeline.boxes import Box
 from mixergan.pipeline.carry import Pyramid
 from mixergan.pipeline.find import find_mask
-from mixergan.pipeline.fit import Fit
+from mixergan.pipeline.fit import Fit, stretch
 from mixergan.pipeline.network import Network
 from mixergan.pipeline.paint import even_colour, groups, painter_input
 from mixergan.pipeline.region import Region
@@ -108,5 +108,5 @@ def draw_mask(subjects: list[Subject], photo: Photo) -> Pixels:
     mask = np.zeros(photo.shape, np.uint8)
     for window, _, opacity in subjects:
         part = mask[window.slices]
-        np.maximum(part, 255 if opacity is None else stretch(opacity, part), out=part)
+        np.maximum(part, 255 if opacity is None else stretch(opacity, window.shape), out=part)
     return mask

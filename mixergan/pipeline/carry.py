@@ -10,6 +10,8 @@ The full fit is applied at a middle size of under 16 times the model's area. The
 only one whose cost grows with the photo, applies one gain and one offset to each pixel.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -17,40 +19,59 @@ from numpy.typing import NDArray
 from mixergan.imaging.bands import for_each_band
 from mixergan.imaging.photo import Pixels, Shape, resize
 
-Planes = NDArray[np.float32]  # [..., height, width]
+Plane = NDArray[np.float32]  # [height, width]
 
 WINDOW = (5, 5)  # the neighbourhood of the fit, in the model's pixels
 NOISE = 10.0**2  # variance in the photo below which the edit does not follow it
 SHARPEN = np.array([-0.06, 1.12, -0.06])  # averaging areas is softer than the training pictures
 
 
-def to_planes(pixels: Pixels) -> Planes:
-    return np.array(cv2.split(pixels), np.float32)
+def to_planes(pixels: Pixels) -> list[Plane]:
+    return [plane.astype(np.float32) for plane in cv2.split(pixels)]
 
 
-def local_mean(planes: Planes) -> Planes:
-    flat = planes.reshape(-1, *planes.shape[-2:])
-    return np.reshape([cv2.GaussianBlur(plane, WINDOW, 0) for plane in flat], planes.shape)
+def local_mean(plane: Plane) -> Plane:
+    return cv2.GaussianBlur(plane, WINDOW, 0)
 
 
-def enlarge(plane: Planes, shape: Shape, method: int = cv2.INTER_LINEAR) -> Planes:
+def enlarge(plane: Plane, shape: Shape, method: int = cv2.INTER_LINEAR) -> Plane:
     return cv2.resize(plane, shape[::-1], interpolation=method)
 
 
-def local_slopes(colour: Planes, edit: Planes) -> tuple[Planes, Planes]:
-    """How each plane varies with colour, [planes, 3, h, w], and how much texture they remove."""
-    mean = local_mean(colour)
-    variance = local_mean(colour[:, None] * colour) - mean[:, None] * mean
-    covariance = local_mean(edit[:, None] * colour) - local_mean(edit)[:, None] * mean
-    variance[range(3), range(3)] += NOISE
-    fade = np.clip(-covariance.trace() / variance.trace(), 0, 1)
+def dot(first: Sequence[Plane], second: Sequence[Plane]) -> Plane:
+    total = first[0] * second[0]
+    for pair in zip(first[1:], second[1:], strict=True):
+        cv2.accumulateProduct(*pair, total)
+    return total
 
-    # The inverse by cofactors: `np.linalg` is ten times slower on this many small matrices.
-    after, last = [1, 2, 0], [2, 0, 1]
-    below, bottom = variance[after], variance[last]
-    cofactors = below[:, after] * bottom[:, last] - below[:, last] * bottom[:, after]
-    inverse = cofactors / (variance[0] * cofactors[0]).sum(0)
-    return np.einsum("ij...,jk...->ik...", covariance, inverse), fade
+
+class LocalFit:
+    """Fits planes as linear functions of a picture's colour, in the neighbourhood of each pixel."""
+
+    def __init__(self, colour: list[Plane]) -> None:
+        self.colour, self.means = colour, [local_mean(plane) for plane in colour]
+        rr, rg, rb = self.covariances(colour[0])
+        gg, gb = self.covariances(colour[1], start=1)
+        (bb,) = self.covariances(colour[2], start=2)
+        for variance in (rr, gg, bb):
+            variance += NOISE
+        self.variance = rr + gg + bb
+
+        # The inverse by cofactors: `np.linalg` is ten times slower on this many small matrices.
+        red = gg * bb - gb * gb, rb * gb - rg * bb, rg * gb - rb * gg
+        green = red[1], rr * bb - rb * rb, rg * rb - rr * gb
+        self.cofactors = red, green, (red[2], green[2], rr * gg - rg * rg)
+        self.determinant = dot((rr, rg, rb), red)
+
+    def covariances(self, plane: Plane, start: int = 0) -> list[Plane]:
+        """With each channel from `start` on."""
+        mean = local_mean(plane)
+        channels = zip(self.colour[start:], self.means[start:], strict=True)
+        return [local_mean(plane * channel) - mean * its_mean for channel, its_mean in channels]
+
+    def slopes(self, covariances: list[Plane]) -> list[Plane]:
+        """How a plane with those covariances varies with each channel."""
+        return [dot(row, covariances) / self.determinant for row in self.cofactors]
 
 
 class Pyramid:
@@ -82,22 +103,27 @@ class Pyramid:
         """At the middle size, the gain (0 to 255) and offset that make the edited photo."""
         shape = self.middle.shape[0], self.middle.shape[1]
         small, middle = to_planes(self.small), to_planes(self.middle)
-        edit = (to_planes(translated) - small) * np.float32(strength)
-        slopes, fade = local_slopes(small, edit)
-        gain = cv2.convertScaleAbs(enlarge(1 - fade, shape), alpha=255)
+        edit = [
+            (after - before) * np.float32(strength)
+            for after, before in zip(to_planes(translated), small, strict=True)
+        ]
+        fit = LocalFit(small)
+        covariances = [fit.covariances(plane) for plane in edit]
+        removed = -sum(covariances[channel][channel] for channel in range(3)) / fit.variance
+        gain = cv2.convertScaleAbs(enlarge(1 - removed.clip(0, 1), shape), alpha=255)
         lost = 1 - gain * np.float32(1 / 255)
 
         detail = [
             m - enlarge(s, shape, cv2.INTER_CUBIC) for m, s in zip(middle, small, strict=True)
         ]
-        offsets = []
-        for channel in range(3):
+
+        def offset(channel: int) -> NDArray[np.int16]:
             change = enlarge(edit[channel], shape, cv2.INTER_CUBIC)
-            for slope, plane in zip(slopes[channel], detail, strict=True):
+            for slope, plane in zip(fit.slopes(covariances[channel]), detail, strict=True):
                 cv2.accumulateProduct(enlarge(slope, shape), plane, change)
-            cv2.accumulateProduct(lost, middle[channel], change)
-            offsets.append(np.rint(change).astype(np.int16))
-        return cv2.merge([gain] * 3), cv2.merge(offsets)
+            return cv2.add(lost * middle[channel], change, dtype=cv2.CV_16S)
+
+        return gain, cv2.merge([offset(channel) for channel in range(3)])
 
     def _apply(self, gain: Pixels, offset: NDArray[np.int16], photo: Pixels) -> None:
         """Band by band and in place, skipping the columns where nothing changes."""
@@ -106,13 +132,11 @@ class Pyramid:
         # A border to interpolate against, which also covers what halving odd sizes dropped.
         border = 1, height + 1 - len(gain), 1, width + 1 - gain.shape[1], cv2.BORDER_REPLICATE
         gain, offset = cv2.copyMakeBorder(gain, *border), cv2.copyMakeBorder(offset, *border)
-        touched = ~(
-            cv2.inRange(offset, (0,) * 3, (0,) * 3) & cv2.inRange(gain, (255,) * 3, (255,) * 3)
-        )
 
         def apply(rows: slice) -> None:
             context = slice(rows.start, rows.stop + 2)
-            columns = np.flatnonzero(touched[context].any(0))
+            is_shifted = np.bitwise_or.reduce(offset[context]).any(1)
+            columns = np.flatnonzero(is_shifted | (gain[context].min(0) < 255))
             if not len(columns):
                 return
             left, right = max(0, columns[0] - 2), min(width, columns[-1] + 1)
@@ -122,6 +146,7 @@ class Pyramid:
                 cv2.resize(plane[context, left : right + 2], None, fx=fx, fy=fy)[inner]
                 for plane in (gain, offset)
             )
-            cv2.add(cv2.multiply(target, scale, scale=1 / 255), shift, dst=target, dtype=cv2.CV_8U)
+            kept = cv2.multiply(target, cv2.merge([scale] * 3), scale=1 / 255)
+            cv2.addWeighted(kept, 1, shift, 1, 0, dst=target, dtype=cv2.CV_8U)  # `add` is slower
 
-        for_each_band(height, width * fx * fy // 4 + 1, apply)
+        for_each_band(height, width * fx * fy, apply)

@@ -1,20 +1,22 @@
 """Enlarges the paint to the photo's size, with crisp edges and the photo's own grain."""
 
 import math
-from itertools import product
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from mixergan.imaging import Pixels, resize
+from mixergan.imaging.bands import map_on_cores
 from mixergan.pipeline.boxes import Box
-from mixergan.pipeline.fit import at_most, shrink
+from mixergan.pipeline.fit import at_most, shrink, stretch
 from mixergan.pipeline.network import Network
 
 MOST_ENLARGED = 4  # in one pass of the network
 LEAST_ENLARGED = 1.25  # below this a pass has nothing to add
 MOST_PIXELS = 24e6  # in a pass. A larger photo's lens resolves no more than this anyway
 TILE, OVERLAP = 288, 16  # tiles of one shape let both engines plan once, and skip the scenery
+STRIDE = 4  # the network thinks at a quarter of the size, where the paint's content lies
 NOTCH = np.array([-1, 4, 10, 4, -1]) / 16
 
 
@@ -36,29 +38,48 @@ def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask:
     full, coarse = (photo.shape[0], photo.shape[1]), without_chequer(brightness(small))
     paint = without_chequer(paint)
     finest = at_most(full, MOST_PIXELS)
+    finest_grey = brightness(shrink(photo, finest))
     while (scale := math.sqrt(3 * math.prod(finest) / paint.size)) >= LEAST_ENLARGED:
         is_last = scale <= MOST_ENLARGED * LEAST_ENLARGED
         shape = finest if is_last else at_most(finest, MOST_ENLARGED**2 * paint.size / 3)
-        paint, grey = resize(paint, shape), brightness(shrink(photo, shape))
-        refine(network, paint, [brightness(paint), grey, resize(coarse, shape)], mask)
+        squares = cover(stretch(mask, shape), network.shapes[0][0] - 2 * OVERLAP)
+        paint, grey = resize(paint, shape), shrink(finest_grey, shape)
+        refine(network, paint, [brightness(paint), grey, resize(coarse, shape)], squares)
         coarse = grey
     return resize(paint, full)
 
 
-def refine(network: Network, paint: Pixels, planes: list[Pixels], mask: Pixels) -> None:
+def cover(mask: Pixels, side: int) -> list[Box]:
+    """Squares that hold all of the mask between them, and do not overlap."""
+
+    def starts(is_set: Pixels) -> Iterator[int]:
+        places = np.flatnonzero(is_set)
+        while len(places):
+            yield (start := int(places[0]) // STRIDE * STRIDE)
+            places = places[places >= start + side]
+
+    return [
+        Box(left, top, left + side, top + side) & Box.whole(mask.shape)
+        for top in starts(mask.max(1))
+        for left in starts(mask[top : top + side].max(0))
+    ]
+
+
+def refine(network: Network, paint: Pixels, planes: list[Pixels], squares: list[Box]) -> None:
     """Changes the paint's brightness in place. Its colour stays smooth, as a JPEG's is."""
     bounds, side = Box.whole(paint.shape), network.shapes[0][0]
-    step = side - 2 * OVERLAP
-    for top, left in product(*(range(0, length, step) for length in bounds.shape)):
-        inner = Box(left, top, left + step, top + step) & bounds
-        if not mask[inner.placed(bounds.shape, Box.whole(mask.shape)).slices].any():
-            continue
-        outer = Box(left - OVERLAP, top - OVERLAP, left + step + OVERLAP, top + step + OVERLAP)
+
+    def refine_square(inner: Box) -> None:
+        left, top = inner.left - OVERLAP, inner.top - OVERLAP
+        outer = Box(left, top, left + side, top + side)
         seen = outer & bounds
         at = seen.within(outer)
         border = at.top, side - at.bottom, at.left, side - at.right, cv2.BORDER_REFLECT
         tile = cv2.copyMakeBorder(cv2.merge([plane[seen.slices] for plane in planes]), *border)
         after = network.run(tile).picture[..., 0][inner.within(outer).slices]
-        change = cv2.subtract(after, planes[0][inner.slices], dtype=cv2.CV_16S)
-        target = paint[inner.slices]
-        cv2.add(target, cv2.merge([change] * 3), dst=target, dtype=cv2.CV_8U)
+        before, target = planes[0][inner.slices], paint[inner.slices]
+        # Bytes hold no negative change, so what gets lighter and what gets darker go separately.
+        cv2.add(target, cv2.merge([cv2.subtract(after, before)] * 3), dst=target)
+        cv2.subtract(target, cv2.merge([cv2.subtract(before, after)] * 3), dst=target)
+
+    list(map_on_cores(refine_square, squares))

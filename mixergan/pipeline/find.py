@@ -1,6 +1,8 @@
 """Finds the subjects: a look at the whole photo, and then a closer one at each candidate."""
 
 import math
+from functools import cache, partial
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +13,8 @@ from mixergan.imaging import Pixels, Shape
 from mixergan.pipeline.boxes import Box, gather, patches
 from mixergan.pipeline.fit import Fit, at_most, shrink
 from mixergan.pipeline.network import Network
+
+Logits = NDArray[np.float32]
 
 LOGIT_RANGE = 8  # the finder's bytes stand for logits from minus this to plus this
 MASK_PIXELS = 2**20
@@ -38,23 +42,43 @@ PLAIN = Bar(0, 3, 1)
 COMPANION = Bar(0, 1.5, 0)
 
 
-class View(NamedTuple):
+class Things:
+    """The connected parts of a view whose outline logits are over `edge`."""
+
+    def __init__(self, outline: Logits, evidence: Logits, edge: float) -> None:
+        self.numbers, found = patches(cv2.compare(outline, edge, cv2.CMP_GT))
+        self.boxes, self.areas = [box for box, _ in found], np.array([area for _, area in found])
+        inside = self.numbers > 0
+        self.outlines, self.evidences = (
+            np.bincount(self.numbers[inside], plane[inside])[1:] / self.areas
+            for plane in (outline, evidence)
+        )
+
+    def clear(self, bar: Bar, least_area: float) -> NDArray[np.bool_]:
+        is_large = self.areas > least_area * self.numbers.size
+        return is_large & (self.outlines > bar.outline) & (self.evidences > bar.evidence)
+
+
+class View:
     """What the finder makes of one window on the photo."""
 
-    window: Box
-    outline: NDArray[np.float32]
-    evidence: NDArray[np.float32]
+    def __init__(self, window: Box, outline: Logits, evidence: Logits) -> None:
+        self.window, self.outline = window, outline
+        self.things = cache(partial(Things, outline, evidence))
 
-    def things(self, bar: Bar, least_area: float = LEAST_AREA) -> tuple[Pixels, list[Box]]:
-        """A mask of the things that clear the bar, and their boxes in the photo."""
-        numbers, found = patches(cv2.compare(self.outline, bar.edge, cv2.CMP_GT))
-        areas = np.array([0, *(area for _, area in found)])
-        kept = areas > least_area * numbers.size
-        for plane, least in ((self.outline, bar.outline), (self.evidence, bar.evidence)):
-            kept &= np.bincount(numbers.ravel(), plane.ravel(), len(areas)) > least * areas
-        boxes = [box for (box, _), keep in zip(found, kept[1:], strict=True) if keep]
-        mask = np.where(kept, 255, 0).astype(np.uint8)[numbers]
-        return mask, [box.placed(mask.shape, self.window) for box in boxes]
+    def boxes(self, bar: Bar, least_area: float = LEAST_AREA) -> list[Box]:
+        """Of the things that clear the bar, in the photo's pixels."""
+        things = self.things(bar.edge)
+        kept = compress(things.boxes, things.clear(bar, least_area))
+        return [box.placed(self.outline.shape, self.window) for box in kept]
+
+    def draw(self, bar: Bar, *, onto: Pixels) -> None:
+        """Enlarging the logits, and not the mask, gives an outline with no steps in it."""
+        things = self.things(bar.edge)
+        if (kept := things.clear(bar, LEAST_AREA)).any():
+            rejected = np.array([False, *~kept]).take(things.numbers)
+            logits = np.where(rejected, np.float32(-2), self.outline)
+            onto |= cv2.compare(cv2.resize(logits, onto.shape[::-1]), bar.edge, cv2.CMP_GT)
 
 
 def look(finder: Network, pixels: Pixels, window: Box) -> View:
@@ -86,7 +110,7 @@ def look_closer(finder: Network, pixels: Pixels, window: Box, first: list[View])
         if view.window & window == window and view.window.area < LEAST_ZOOM**2 * window.area:
             return view
     view, wider = look(finder, pixels, window), window
-    for box in view.things(COMPANION)[1]:  # the first look may have seen only a part of it
+    for box in view.boxes(COMPANION):  # the first look may have seen only a part of it
         wider |= box.with_margin(MARGIN / 2, 0, Box.whole(pixels.shape))
     return look(finder, pixels, wider) if wider.area > 1.12 * window.area else view
 
@@ -95,24 +119,18 @@ def find_mask(finder: Network, pixels: Pixels) -> Pixels | None:
     """A mask that spans the photo, at a size of its own. None if there is no subject."""
     bounds = Box.whole(pixels.shape)
     first = [look(finder, pixels, window) for window in first_windows(bounds)]
-    if not (noticed := [box for view in first for box in view.things(NOTICED, 0)[1]]):
+    if not (noticed := [box for view in first for box in view.boxes(NOTICED, 0)]):
         return None
 
-    candidates = [box for view in first for box in view.things(CANDIDATE, 0)[1]]
+    candidates = [box for view in first for box in view.boxes(CANDIDATE, 0)]
     windows = gather([closer_window(box, bounds, finder.shapes[0]) for box in candidates])[0]
     views = [look_closer(finder, pixels, window, first) for window in windows]
-    plain = [box for view in views for box in view.things(PLAIN)[1]]
+    plain = [box for view in views for box in view.boxes(PLAIN)]
     if not any((near & far).area for near in plain for far in noticed):
         return None
 
     mask = np.zeros(at_most(bounds.shape, MASK_PIXELS), np.uint8)
     for view in views:
-        draw(view, onto=mask[view.window.placed(bounds.shape, Box.whole(mask.shape)).slices])
+        part = view.window.placed(bounds.shape, Box.whole(mask.shape))
+        view.draw(COMPANION, onto=mask[part.slices])
     return mask
-
-
-def draw(view: View, *, onto: Pixels) -> None:
-    """Enlarging the logits, and not the mask, gives an outline with no steps in it."""
-    rejected = (view.things(COMPANION)[0] == 0) & (view.outline > 0)
-    logits = np.where(rejected, np.float32(-2), view.outline)
-    onto |= cv2.compare(cv2.resize(logits, onto.shape[::-1]), 0, cv2.CMP_GT)

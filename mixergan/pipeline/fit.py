@@ -9,7 +9,6 @@ import cv2
 from mixergan.imaging.photo import Pixels, Shape, resize
 
 MOST_STRETCH = 1.35  # a photo further than this from every working shape is padded
-MOST_SAMPLES = 4  # along each side of a pixel that `shrink` makes
 
 
 def at_most(shape: Shape, pixels: float) -> Shape:
@@ -19,11 +18,18 @@ def at_most(shape: Shape, pixels: float) -> Shape:
 
 
 def shrink(pixels: Pixels, shape: Shape) -> Pixels:
-    """Like `resize` and several times as fast, since it averages only whole numbers of pixels."""
-    down, across = (min(MOST_SAMPLES, a // b) for a, b in zip(pixels.shape, shape, strict=False))
-    if min(down, across) >= 2:
-        pixels = cv2.resize(pixels, (shape[1] * across, shape[0] * down))
-    return resize(pixels, shape)
+    """Like `resize` and several times as fast: it takes samples, and then only halves them."""
+    ratios = [old / new for old, new in zip(pixels.shape, shape, strict=False)]
+    if min(ratios) < 2:
+        return resize(pixels, shape)
+    samples = 4 if max(ratios) >= 3 else 2  # along each side of a new pixel
+    pixels = stretch(pixels, (samples * shape[0], samples * shape[1]))
+    return resize(resize(pixels, (2 * shape[0], 2 * shape[1])), shape)
+
+
+def stretch(pixels: Pixels, shape: Shape) -> Pixels:
+    """Bilinear, whether it grows or shrinks."""
+    return pixels if pixels.shape[:2] == shape else cv2.resize(pixels, shape[::-1])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The CPU engine, on OpenVINO."""
 
 import platform
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -26,20 +27,38 @@ def native_precisions() -> list[str]:
     return ["int8"] * (platform.machine() in ("x86_64", "AMD64")) + ["bfloat16"] * has_bfloat16
 
 
-def compile_lane(
-    model: bytes, shape: Shape, precisions: list[str], config: dict[str, Any]
-) -> ov.InferRequest:
+@contextmanager
+def reporting_bad_graph() -> Iterator[None]:
     try:
-        graph = core().read_model(model)
-        graph.reshape(ov.PartialShape([1, *shape, graph.input(0).partial_shape[3].get_length()]))
-        if "int8" in precisions:
-            int8.quantise(graph)
-        hint = "bf16" if "bfloat16" in precisions and shape != ANY_SHAPE else "f32"
-        config = config | {"INFERENCE_PRECISION_HINT": hint}
-        return core().compile_model(graph, "CPU", config).create_infer_request()
+        yield
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[-1]
         raise BundleError(f"The model is not a graph that can be run: {cause}") from error
+
+
+@reporting_bad_graph()
+def read_graph(model: bytes, precisions: list[str]) -> ov.Model:
+    """With its weights in the form that compiling would give them, so that all lanes share them."""
+    graph = core().read_model(model)
+    if "int8" in precisions:
+        int8.quantise(graph)
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() == "Convert" and node.get_element_type() == ov.Type.f32:
+            stored = node.input_value(0).get_node()
+            if stored.get_type_name() == "Constant" and stored.get_element_type() == ov.Type.f16:
+                node.output(0).replace(int8.constant(stored.get_data()).output(0))
+    return graph
+
+
+@reporting_bad_graph()
+def compile_lane(
+    graph: ov.Model, shape: Shape, precisions: list[str], config: dict[str, Any]
+) -> ov.InferRequest:
+    graph = graph.clone()
+    graph.reshape(ov.PartialShape([1, *shape, graph.input(0).partial_shape[3].get_length()]))
+    hint = "bf16" if "bfloat16" in precisions and shape != ANY_SHAPE else "f32"
+    config = config | {"INFERENCE_PRECISION_HINT": hint}
+    return core().compile_model(graph, "CPU", config).create_infer_request()
 
 
 class CpuEngine:
@@ -66,8 +85,9 @@ class CpuEngine:
             "ENABLE_CPU_PINNING": False,  # decoding and encoding share the cores
         }
         fixed = shapes if self.precision == "bfloat16" else shapes[:1]
+        graph = read_graph(model, usable)
         self._lanes = {
-            shape: Lanes(partial(compile_lane, model, shape, usable, config), lanes)
+            shape: Lanes(partial(compile_lane, graph, shape, usable, config), lanes)
             for shape in (*fixed, ANY_SHAPE)
         }
 

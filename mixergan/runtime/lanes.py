@@ -1,4 +1,4 @@
-"""Copies of a compiled model, each for one thread at a time. They cost 25 to 45 MB apiece."""
+"""Copies of a compiled model, each for one thread at a time. They cost up to 35 MB apiece."""
 
 import threading
 import time
@@ -16,7 +16,8 @@ COLD_SECONDS = 2  # for which a spare lane has to go unused, before its place is
 class Lanes(Generic[Lane]):
     """Makes one lane on first use, and up to `most` while callers keep having to wait.
 
-    A process has spare lanes enough for two of these to be at their widest.
+    A process has spare lanes enough for two of these to be at their widest, and two more: a
+    picture passes through several networks.
     """
 
     _changed = threading.Condition()
@@ -64,7 +65,7 @@ class Lanes(Generic[Lane]):
         if self._pressure < PATIENCE or self.count >= self._most:
             return False
         wide = [lanes for lanes in self._all if lanes.count > 1]
-        if sum(lanes.count - 1 for lanes in wide) < 2 * (self._most - 1):
+        if sum(lanes.count - 1 for lanes in wide) < 2 * self._most:
             return True
         for lanes in wide:
             if lanes._idle and lanes._idle[0][1] <= time.monotonic() - COLD_SECONDS:

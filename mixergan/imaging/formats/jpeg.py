@@ -14,6 +14,7 @@ from mixergan.imaging.formats import jpeg_structure as structure
 from mixergan.imaging.formats import pillow
 from mixergan.imaging.formats.base import Output, Samples, Source
 from mixergan.imaging.formats.jpeg_structure import END_MARKER, SCAN, Segment
+from mixergan.imaging.formats.jpeg_writer import compress
 from mixergan.imaging.photo import Photo, Shape
 from mixergan.imaging.profiles import conversion_from_profile
 
@@ -25,15 +26,11 @@ USUAL_SAMPLING = {b"\x11", b"\x22", *(bytes([luma, 0x11, 0x11]) for luma in b"\x
 # libjpeg's words for data that ends early or makes no sense, which it then paints grey.
 DAMAGE = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
 # Arbitrary data for a scan, with each restart marker that a decoder may be waiting for.
-FILLER = b"".join(bytes(range(1, 255, 3)) * 9 + bytes([0xFF, 0xD0 + n]) for n in range(8))
+FILLER = b"".join(bytes(range(1, 255, 3)) * 9 + structure.restart(n) for n in range(8))
 
 
 def read_header(data: bytes) -> Source:
-    rest, head = structure.segments(data), []
-    for segment in rest:
-        head.append(segment)
-        if segment.marker == SCAN:
-            break
+    head = structure.header(data)
     frame = next((segment for segment in head if segment.marker in structure.FRAMES), None)
     if not frame or head[-1].marker != SCAN:
         raise ValueError("its header is unreadable")
@@ -44,7 +41,7 @@ def read_header(data: bytes) -> Source:
     is_usual = channels != 4 and frame.body[7::3] in USUAL_SAMPLING
     memory, scan_count = 4.0 if is_usual else 8.0, 1
     if frame.marker in structure.PROGRESSIVE or head[-1].body[0] < channels:
-        scan_count = count_scans(frame, [head[-1], *rest], width * height)
+        scan_count = count_scans(frame, list(structure.segments(data)), width * height)
         memory += 2 * sum(sampling) / max(sampling)  # every coefficient is held, in 16 bits
 
     def bodies(marker: int, prefix: bytes) -> list[bytes]:
@@ -79,9 +76,9 @@ def jfif_dpi(body: bytes) -> exif.Dpi | None:
     return exif.plausible(scale * across, scale * down)
 
 
-def count_scans(frame: Segment, rest: list[Segment], pixels: int) -> int:
+def count_scans(frame: Segment, segments: list[Segment], pixels: int) -> int:
     """Refuses scans that would take minutes to decode, and ones that stop short of the picture."""
-    scans = [segment for segment in rest if segment.marker == SCAN]
+    scans = [segment for segment in segments if segment.marker == SCAN]
     if len(scans) > USUAL_SCANS and len(scans) * pixels > MOST_SCANNED_PIXELS:
         raise ImageTooLarge(
             f"This JPEG has {len(scans)} scans, where about ten are usual, and would take too long "
@@ -94,7 +91,7 @@ def count_scans(frame: Segment, rest: list[Segment], pixels: int) -> int:
             raise ValueError("it repeats its scans")
         sent |= contents
     whole = {(component, index, 0) for component in frame.body[6::3] for index in range(64)}
-    if rest[-1].marker != structure.END and not whole <= sent:
+    if segments[-1].marker != structure.END and not whole <= sent:
         raise ValueError("its last scans are missing")
     return len(scans)
 
@@ -146,8 +143,7 @@ def check_whole(data: bytes) -> None:
 
 
 def write(frames: list[Photo], output: Output) -> bytes:
-    sampling = "420" if output.subsampled else "444"
-    data = simplejpeg.encode_jpeg(frames[0].flattened(), output.quality, colorsubsampling=sampling)
+    data = compress(frames[0].flattened(), output.quality, subsampled=output.subsampled)
     return with_header(data, output)
 
 
@@ -161,10 +157,10 @@ def with_header(data: bytes, output: Output) -> bytes:
     first = next(structure.segments(data))
     density = (1, *map(round, output.dpi)) if output.dpi else (0, 1, 1)
     pieces = [
-        b"\xff\xd8",
+        structure.START_MARKER,
         struct.pack(">BBH5sBBBHH2x", 0xFF, structure.JFIF, 16, b"JFIF", 1, 1, *density),
     ]
     if tags := exif.make_exif(output.orientation):
-        pieces += [struct.pack(">BBH", 0xFF, structure.EXIF, len(tags) + 2), tags]
+        pieces.append(structure.packed(structure.EXIF, tags))
     rest = first.end if first.marker == structure.JFIF else 2
     return b"".join([*pieces, memoryview(data)[rest:]])

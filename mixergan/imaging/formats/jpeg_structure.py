@@ -6,15 +6,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 JFIF, EXIF, ICC, ADOBE = 0xE0, 0xE1, 0xE2, 0xEE
-SCAN, END = 0xDA, 0xD9
+RESTART_INTERVAL, SCAN, END = 0xDD, 0xDA, 0xD9
 FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
 PROGRESSIVE, ARITHMETIC = {0xC2, 0xCA}, {0xC9, 0xCA, 0xCB}
-TABLES = {0xC4, 0xCC, 0xDB, 0xDD}
+TABLES = {0xC4, 0xCC, 0xDB, RESTART_INTERVAL}
 KNOWN = {SCAN, *FRAMES, *TABLES, *range(0xE0, 0xF0), 0xFE}  # the last are metadata and comments
 
 MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")  # other bytes after FF are part of a scan's data
 RESTART_MARKER = re.compile(rb"\xff[\xd0-\xd7]")
-END_MARKER = b"\xff\xd9"
+START_MARKER, END_MARKER = b"\xff\xd8", b"\xff\xd9"
 MOST_SEGMENTS = 10_000
 
 
@@ -42,6 +42,25 @@ def segments(data: bytes) -> Iterator[Segment]:
     raise ValueError(f"it has over {MOST_SEGMENTS} segments")
 
 
+def header(data: bytes) -> list[Segment]:
+    """The segments up to and with the first scan's."""
+    found = []
+    for segment in segments(data):
+        found.append(segment)
+        if segment.marker == SCAN:
+            break
+    return found
+
+
+def packed(marker: int, body: bytes) -> bytes:
+    return bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body
+
+
+def restart(index: int) -> bytes:
+    """A scan's restart markers count from 0 to 7, and round again."""
+    return bytes([0xFF, 0xD0 + index % 8])
+
+
 def scan_contents(scan: Segment, progressive: bool) -> set[tuple[int, int, int]]:
     """The component, coefficient and lowest bit of everything that the scan carries."""
     first, last, bits = scan.body[-3:] if progressive else (0, 63, 0)
@@ -50,11 +69,11 @@ def scan_contents(scan: Segment, progressive: bool) -> set[tuple[int, int, int]]
 
 
 def skips_restarts(data: bytes) -> bool:
-    """The restart markers in a scan count from 0 to 7 and round again, so a gap is lost data."""
+    """A gap in the count of restart markers is lost data."""
     for scan, _ in pairwise(segments(data)):  # a scan with no end may run into a trailer
         if scan.marker == SCAN:
             markers = RESTART_MARKER.finditer(data, scan.end, end_of_scan(data, scan.end))
-            if any(marker[0][1] != 0xD0 + index % 8 for index, marker in enumerate(markers)):
+            if any(marker[0] != restart(index) for index, marker in enumerate(markers)):
                 return True
     return False
 
@@ -64,7 +83,7 @@ def without_quirks(data: bytes, scan_count: int) -> bytes:
 
     libjpeg reports only its first complaint, so a harmless one would hide real damage.
     """
-    pieces, progressive = [b"\xff\xd8"], False
+    pieces, progressive = [START_MARKER], False
     for marker, body, end in segments(data):
         progressive |= marker in PROGRESSIVE
         if marker == JFIF and body.startswith(b"JFIF\0"):
@@ -75,7 +94,7 @@ def without_quirks(data: bytes, scan_count: int) -> bytes:
             body = body[:-3] + b"\0\x3f\0"  # fields that mean nothing here, which phones leave zero
         elif marker not in (SCAN, ADOBE, *FRAMES, *TABLES):
             continue
-        pieces += [bytes([0xFF, marker]), (len(body) + 2).to_bytes(2), body]
+        pieces.append(packed(marker, body))
         if marker == SCAN:
             pieces.append(data[end : end_of_scan(data, end)])
             if not (scan_count := scan_count - 1):

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 MOST_DIFFERENCE = 2  # between ONNX and torch in any pixel, in 0 to 255
 EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
 MEASURED = 96  # pictures that reduced precisions are judged on
+# The detail network is measured on stand-ins for its inputs. Real stripes and grain are stronger.
+DETAIL_HEADROOM = 2
 
 
 class Trained(NamedTuple):
@@ -34,7 +36,7 @@ class Trained(NamedTuple):
     architecture: Architecture
     shapes: list[Shape]
     inputs: Sequence[Pixels] = ()
-    targets: Sequence[Pixels] = ()  # what its results should look like; int8 needs them
+    targets: Sequence[Pixels] = ()  # what a painter's results should look like; its int8 needs them
 
 
 def export(
@@ -72,7 +74,9 @@ def convert(stage: Stage, trained: Trained) -> tuple[bytes, dict[str, Any]]:
         log.info("Measuring the %s in reduced precision on %d pictures", stage, len(inputs))
         if targets := fitted(trained.targets, shapes[0]):
             # With enough pictures, the ranges come from others than those that they are judged on.
-            graph = calibrate(network, graph, inputs[-MEASURED:])
+            graph = calibrate(network, graph, inputs[-MEASURED:], headroom=1)
+        elif stage == "detail":
+            graph = calibrate(network, graph, inputs, DETAIL_HEADROOM)
         about["psnr"], about["kid_change"] = measure_costs(
             network, graph, inputs[:MEASURED], targets
         )

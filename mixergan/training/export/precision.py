@@ -42,7 +42,7 @@ def translate(model: bytes, pictures: list[Pixels], *precisions: str) -> list[Pi
 
 
 @torch.no_grad()
-def measure_ranges(generator: nn.Module, pictures: list[Pixels]) -> Plan:
+def measure_ranges(generator: nn.Module, pictures: list[Pixels], headroom: float) -> Plan:
     """For the convolutions that take the time: not the 1x1 ones, nor the one that reads pixels."""
     generator = copy.deepcopy(generator)
     extremes: dict[str, list[Tensor]] = defaultdict(list)
@@ -66,7 +66,7 @@ def measure_ranges(generator: nn.Module, pictures: list[Pixels]) -> Plan:
         # 128 would be run as signed bytes, which cost a further bit where there is no VNNI.
         zero = int((255 * below / (below + above)).median().round().clamp(1, 127))
         steps = torch.maximum(below / zero, above / (255 - zero))
-        steps *= (steps.max() / steps) ** EVENNESS
+        steps *= headroom * (steps.max() / steps) ** EVENNESS
         plan[name] = {"zero": zero, "steps": [float(f"{step:.3g}") for step in steps]}
     return plan
 
@@ -77,9 +77,18 @@ def with_plan(model: bytes, plan: Plan) -> bytes:
     return proto.SerializeToString()
 
 
-def calibrate(generator: nn.Module, model: bytes, pictures: list[Pixels]) -> bytes:
-    """The model with an int8 plan. Layers are left out of it, noisiest first, until it passes."""
-    plan = measure_ranges(generator, pictures)
+def has_plan(model: bytes) -> bool:
+    return any(
+        note.key == int8.METADATA_KEY for note in onnx.load_from_string(model).metadata_props
+    )
+
+
+def calibrate(generator: nn.Module, model: bytes, pictures: list[Pixels], headroom: float) -> bytes:
+    """The model with an int8 plan. Layers are left out of it, noisiest first, until it passes.
+
+    The plan's ranges are `headroom` times those that the pictures need.
+    """
+    plan = measure_ranges(generator, pictures, headroom)
     trial = pictures[:32]
     exact = translate(model, trial)
 
@@ -108,7 +117,7 @@ def measure_costs(
     generator: nn.Module, model: bytes, sources: list[Pixels], targets: list[Pixels]
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Each reduced precision's PSNR against float32, and the change that it makes to KID."""
-    native = [name for name in native_precisions() if targets or name != "int8"]
+    native = [name for name in native_precisions() if name != "int8" or has_plan(model)]
     exact = translate(model, sources)
     reduced = {name: translate(model, sources, *native[n:]) for n, name in enumerate(native)}
     reduced["float16"] = simulate_float16(generator, sources)
