@@ -53,7 +53,7 @@ class Settings(BaseSettings):
     megabytes_in_flight: float = Field(256, gt=0)
     models: CommaList = []
     preload: CommaList = ["horse2zebra"]
-    max_loaded_models: int = Field(8, gt=0)
+    max_loaded_models: int = Field(12, gt=0)
 
     api_keys: Keys = Field([], repr=False)
     named_keys: NamedKeys = Field({}, repr=False)

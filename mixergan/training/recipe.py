@@ -209,6 +209,8 @@ def make_recipe(
         options = {k: v for k, v in start.options.items() if k not in ("masked", "gated")}
         if generator == "mixergan-lite":
             options.setdefault("waves", True)
+        if base.manifest.style:
+            fields.setdefault("scope", "style")
     elif fields.get("scope") == "style" and generator == "mixergan-lite":
         options.setdefault("depth", 0)  # Mixer blocks would put the same motif in every painting
     elif "image_size" in GENERATOR_OPTIONS[generator]:

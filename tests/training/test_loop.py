@@ -8,13 +8,14 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mixergan.errors import OptionError, TrainingError
-from mixergan.nn import LiteGenerator
+from mixergan.nn import LiteGenerator, build_generator
 from mixergan.training.data.domain import Folders
 from mixergan.training.loop import train
 from mixergan.training.objectives.cycle import CycleObjective
 from mixergan.training.recipe import make_recipe
 from mixergan.training.run import Run
 from mixergan.zoo.bundle import Bundle
+from mixergan.zoo.manifest import Architecture
 from tests.support import ROOT, free_port, wait_until
 
 TINY = {
@@ -78,6 +79,28 @@ def test_a_run_records_itself_and_guards_its_identity(data, tmp_path, monkeypatc
     with pytest.raises(TrainingError, match="other pictures"):
         train((data / "testA", data / "trainB"), tmp_path, Run(tmp_path).description().recipe)
     assert len(Run(tmp_path).domain("A")) == 4  # the refused pictures are not the run's
+
+
+def test_a_run_of_format_2_resumes_with_its_waves(data, tmp_path):
+    recipe = make_recipe("fast", **TINY["fast"], steps=1)
+    waved = Architecture(name="mixergan-lite", options={"waves": True})
+    train(
+        (data / "trainA", data / "trainB"),
+        tmp_path,
+        recipe.model_copy(update={"architecture": waved}),
+    )
+    stored = json.loads((tmp_path / "run.json").read_text()) | {"format_version": 2}
+    del stored["recipe"]["dino"], stored["recipe"]["architecture"]["options"]["waves"]
+    for name in ("structure", "borders", "bystanders", "colour", "texture", "crispness"):
+        del stored["recipe"]["loss_weights"][name]
+    (tmp_path / "run.json").write_text(json.dumps(stored))
+
+    resumed = start(data, tmp_path, "fast", steps=2)
+    assert resumed.load_state()["step"] == 2
+    build_generator(Run(tmp_path).description().architecture).load_state_dict(
+        weights := resumed.load_weights("last", "AtoB")
+    )
+    assert "up2.amplitude.weight" in weights
 
 
 def test_a_run_can_be_given_minutes(data, tmp_path):

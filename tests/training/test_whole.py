@@ -1,0 +1,72 @@
+"""Models that change the whole picture: its season, or its style."""
+
+import numpy as np
+import pytest
+import torch
+from mixergan.app.cli import main
+
+from mixergan import Translator
+from mixergan.training.backbones import to_tensor
+from mixergan.training.data.domain import Domain, Folders
+from mixergan.training.data.labels import PERSON
+from mixergan.training.objectives.losses import invented_detail, lost_structure
+from mixergan.training.objectives.whole import WholeObjective
+from mixergan.training.recipe import make_recipe
+from tests.support import horse
+
+
+class Lighten(torch.nn.Module):
+    """A painter that lightens everything, and adds `band` along the bottom."""
+
+    def __init__(self, band=0.0):
+        super().__init__()
+        self.band = band
+
+    def forward(self, x):
+        return x + 0.2 + self.band * (torch.arange(x.shape[2]) >= x.shape[2] - 8)[:, None]
+
+
+@pytest.fixture
+def pictures(data, tmp_path):
+    return Domain.prepare(data / "trainA", tmp_path, 128)
+
+
+def losses_of(painter, folders):
+    objective = WholeObjective(make_recipe("fast", image_size=128, batch_size=2), folders)
+    objective.generators["AtoB"] = painter
+    return objective(objective.batch(np.random.default_rng(0)), torch.tensor(1000))
+
+
+def test_a_band_along_a_border_is_penalised(pictures):
+    plain, banded = (losses_of(Lighten(band), Folders(pictures, pictures)) for band in (0, 0.5))
+    assert plain["borders"] < 1e-6 and banded["borders"] > 0.2
+
+
+def test_changing_a_person_is_penalised(pictures):
+    labels = np.zeros_like(pictures.picture(0))
+    labels[20:80, 30:60, PERSON] = 255
+    pictures.save_labels(0, labels)
+    folders = Folders(pictures, pictures, others=pictures)
+    assert losses_of(torch.nn.Identity(), folders)["bystanders"] < 0.01
+    assert losses_of(Lighten(), folders)["bystanders"] > 0.02
+
+
+def test_darkening_is_free_and_another_picture_is_not():
+    photo = to_tensor([np.asarray(horse((192, 128)))])
+    darker, other = 0.5 * photo - 0.5, photo.flip(2)
+    assert lost_structure(photo, darker, (1, 3)) < 0.03 and invented_detail(photo, darker) == 0
+    assert lost_structure(photo, other, (1, 3)) > 0.3 and invented_detail(photo, other) > 0.3
+
+
+def test_a_style_is_trained_served_at_two_sizes_and_fine_tuned(data, tmp_path):
+    small = ["--image-size=64", "--batch-size=1", "--steps=2"]
+    assert main(["train", str(data), "--out", str(tmp_path / "run"), "--scope=style", *small]) == 0
+    assert main(["export", str(tmp_path / "run"), "--name=mine", f"--zoo={tmp_path}"]) == 0
+    translator = Translator.load(tmp_path / "mine")
+    painter, shown = translator.pipeline.painter, []
+    run = painter.run
+    painter.run = lambda planes: shown.append(planes.shape[:2]) or run(planes)
+    for size in ((70, 70), (500, 500)):
+        assert translator(horse(size)).size == size
+    assert shown == [(64, 64), (160, 160)]
+    assert make_recipe("fast", base=translator.bundle).scope == "style"
