@@ -9,8 +9,21 @@ import httpx2
 import psycopg
 import pytest
 
-from tests.jobs.helpers import CREDENTIALS
+from mixergan import Translator
+from tests.jobs.helpers import CREDENTIALS, MODEL
 from tests.support import free_port, needs, running, wait_until
+
+
+@pytest.fixture(scope="package", autouse=True)
+def preload_only_the_jobs_model(isolated):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MIXERGAN_PRELOAD", MODEL)
+        yield
+
+
+@pytest.fixture(scope="package")
+def translator(isolated):
+    return Translator.load(MODEL)
 
 
 class Postgres:

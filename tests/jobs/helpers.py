@@ -5,6 +5,7 @@ import sqlalchemy as sa
 
 from tests.support import horse, saved, wait_until
 
+MODEL = "summer2winter"  # it is one network, so it loads and runs the fastest
 SMALL = horse((64, 48))
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret"}
 
@@ -37,7 +38,7 @@ def form(files):
 
 
 def post(client, files, headers=None, **fields):
-    data = {"model": "horse2zebra"} | fields
+    data = {"model": MODEL} | fields
     return client.post("/jobs", data=data, files=form(files), headers=headers)
 
 

@@ -12,8 +12,10 @@ from mixergan.app.forms import FormFile
 from mixergan.app.jobs.intake.members import list_members
 from mixergan.app.jobs.limits import JobLimits
 
+from mixergan import Translator
 from mixergan.errors import JobTooLarge
 from tests.jobs.helpers import (
+    MODEL,
     SLOW,
     SMALL,
     assert_whole,
@@ -41,11 +43,12 @@ def client(tmp_path_factory):
         yield client
 
 
-def test_a_job_gives_what_single_requests_do(client, translator):
-    files = photos(140)
-    info = assert_whole(client, submit(client, files), files, translator)
+@pytest.mark.parametrize(("model", "count"), [(MODEL, 140), ("horse2zebra", 12)])
+def test_a_job_gives_what_single_requests_do(model, count, client):
+    files, translator = photos(count), Translator.load(model)
+    info = assert_whole(client, submit(client, files, model=model), files, translator)
     assert info["revision"] == translator.bundle.revision
-    assert 'mixergan_jobs{model="horse2zebra",status="completed"}' in client.get("/metrics").text
+    assert f'mixergan_jobs{{model="{model}",status="completed"}}' in client.get("/metrics").text
 
 
 def test_options_apply_and_the_suffix_follows_the_format(client):

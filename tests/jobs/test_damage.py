@@ -13,6 +13,7 @@ from mixergan.app.jobs.store.storage import Folder
 from mixergan import Client
 from mixergan.errors import DataLost
 from tests.jobs.helpers import (
+    MODEL,
     assert_whole,
     finish,
     photos,
@@ -173,7 +174,7 @@ def test_a_corrupt_database_is_named_and_translation_goes_on(home):
     with serving() as client:
         assert_problem(client.get("/jobs"), 503, "not a database")
         assert client.get("/metrics").is_success
-        assert client.post("/translate/horse2zebra", content=photos(1)["0/0.jpg"]).is_success
+        assert client.post(f"/translate/{MODEL}", content=photos(1)["0/0.jpg"]).is_success
 
 
 def test_a_corrupt_table_is_named_too(home):

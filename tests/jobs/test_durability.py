@@ -4,7 +4,16 @@ import shutil
 
 import pytest
 
-from tests.jobs.helpers import SLOW, assert_whole, finish, photos, query, submit, wait_for_some
+from tests.jobs.helpers import (
+    MODEL,
+    SLOW,
+    assert_whole,
+    finish,
+    photos,
+    query,
+    submit,
+    wait_for_some,
+)
 from tests.support import (
     ROOT,
     free_port,
@@ -63,7 +72,7 @@ def test_a_job_outlives_kills_a_new_model_and_an_upgrade(
         assert client.get(job).json()["status"] == "running"
         client.process.kill()
 
-    shutil.copytree(ROOT / "weights" / "summer2winter", home / "models" / "horse2zebra")
+    shutil.copytree(ROOT / "weights" / "winter2summer", home / "models" / MODEL)
     # By default DBOS would leave the job to the code that began it.
     package, mark = tmp_path / "upgrade" / "mixergan", tmp_path / "the upgrade ran"
     shutil.copytree(ROOT / "mixergan", package)
