@@ -12,6 +12,12 @@ settings.load_profile("seeded")
 EXCUSED_SKIP = re.compile(r"\.\./shared|\bGPU\b|lacks the history")
 
 
+def pytest_configure(config):
+    """Torch's threads spin while they wait for each other, which is slow on cores that are busy."""
+    if config.getoption("numprocesses", None):
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI a skipped test fails, unless it needs ../shared, a GPU or git history."""

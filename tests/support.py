@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -80,9 +81,24 @@ def old_bundle(folder):
     return folder
 
 
+def own_ports():
+    """This process's share of the ports below those that the system gives to any other socket."""
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(11_000 + worker, 32_768, workers))
+    random.SystemRandom().shuffle(ports)  # so that two runs of the suite keep apart
+    return ports
+
+
+UNUSED_PORTS = own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that stays free until the caller's server takes it."""
+    while True:
+        port = UNUSED_PORTS.pop()
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wait_until(condition, seconds=120):
