@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mixergan.imaging import resize
+from mixergan.pipeline import grain
 from mixergan.pipeline.carry import Pyramid
 from tests.support import difference
 
@@ -67,3 +68,15 @@ def test_a_removed_texture_leaves_no_ghost():
     photo, edited = photo.astype(np.uint8), np.full((1024, 1024, 3), (120, 70, 40), np.uint8)
     assert difference(enlarged_edit(photo, edited), edited).mean() > 15
     assert difference(carried(photo, edited), edited).mean() < 2
+
+
+def test_grain_is_added_where_the_paint_kept_the_texture_and_not_where_it_removed_it():
+    fur = noise((1024, 1024), 90, 150)[..., 0]
+    stripes = np.where((ROWS + 2 * COLUMNS) % 30 < 15, 20, 235).astype(np.uint8)
+    photo = np.where(COLUMNS < 512, fur, stripes)
+    coarse = resize(photo, (400, 400))
+    paint = np.dstack([coarse] * 3)
+    paint[:, 200:] = 120
+    result = grain.enlarge(paint, coarse, photo)
+    assert difference(result[:, :480, 0], fur[:, :480]).mean() < 0.3 * fur.std()
+    assert difference(result[:, 544:], 120).max() <= 1

@@ -43,7 +43,9 @@ def lay_over(paint: Pixels, opacity: Pixels, strength: float, *, onto: Pixels) -
 
     def apply(rows: slice) -> None:
         left, _, width, _ = cv2.boundingRect(opacity[rows])
-        if width:
+        if opacity[rows].min() == 255:
+            onto[rows] = paint[rows]
+        elif width:
             part = rows, slice(left, left + width)
             share = cv2.merge([opacity[part]] * 3)
             kept = cv2.multiply(onto[part], ~share, scale=1 / 255)

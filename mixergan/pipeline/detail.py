@@ -8,8 +8,10 @@ import numpy as np
 
 from mixergan.imaging import Pixels, resize
 from mixergan.imaging.bands import map_on_cores
+from mixergan.pipeline import grain
 from mixergan.pipeline.boxes import Box
 from mixergan.pipeline.fit import at_most, shrink, stretch
+from mixergan.pipeline.grain import brightness, shift_brightness
 from mixergan.pipeline.network import Network
 
 MOST_ENLARGED = 4  # in one pass of the network
@@ -18,10 +20,6 @@ MOST_PIXELS = 24e6  # in a pass. A larger photo's lens resolves no more than thi
 TILE, OVERLAP = 288, 16  # tiles of one shape let both engines plan once, and skip the scenery
 STRIDE = 4  # the network thinks at a quarter of the size, where the paint's content lies
 NOTCH = np.array([-1, 4, 10, 4, -1]) / 16
-
-
-def brightness(pixels: Pixels) -> Pixels:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
 def without_chequer(pixels: Pixels) -> Pixels:
@@ -46,6 +44,8 @@ def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask:
         paint, grey = resize(paint, shape), shrink(finest_grey, shape)
         refine(network, paint, [brightness(paint), grey, resize(coarse, shape)], squares)
         coarse = grey
+        if not is_last and scale <= MOST_ENLARGED * grain.MOST_ENLARGED:
+            paint = grain.enlarge(paint, coarse, finest_grey)
     return resize(paint, full)
 
 
@@ -77,9 +77,6 @@ def refine(network: Network, paint: Pixels, planes: list[Pixels], squares: list[
         border = at.top, side - at.bottom, at.left, side - at.right, cv2.BORDER_REFLECT
         tile = cv2.copyMakeBorder(cv2.merge([plane[seen.slices] for plane in planes]), *border)
         after = network.run(tile).picture[..., 0][inner.within(outer).slices]
-        before, target = planes[0][inner.slices], paint[inner.slices]
-        # Bytes hold no negative change, so what gets lighter and what gets darker go separately.
-        cv2.add(target, cv2.merge([cv2.subtract(after, before)] * 3), dst=target)
-        cv2.subtract(target, cv2.merge([cv2.subtract(before, after)] * 3), dst=target)
+        shift_brightness(paint[inner.slices], planes[0][inner.slices], after)
 
     list(map_on_cores(refine_square, squares))
