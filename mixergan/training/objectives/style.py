@@ -7,7 +7,7 @@ from torch import Tensor
 from mixergan.imaging import Pixels, Shape
 from mixergan.pipeline.style import with_grain
 from mixergan.training.data.batches import any_picture, crop
-from mixergan.training.objectives.losses import lost_structure
+from mixergan.training.objectives.losses import invented_detail, lost_structure
 from mixergan.training.objectives.whole import WholeObjective
 
 
@@ -24,8 +24,10 @@ class StyleObjective(WholeObjective):
         return crop(any_picture(self.folders.target, random), shape, random, least=0.85)
 
     def likeness(self, source: Tensor, fake: Tensor) -> dict[str, Tensor]:
-        """Brush strokes replace the finest detail."""
+        """Brush strokes replace the finest detail. Anything larger on a clear sky is a blotch."""
+        coarse = [F.avg_pool2d(x, 6) for x in (source, fake)]
         return {
+            "invention": 0.3 * invented_detail(*coarse),
             "structure": lost_structure(source, fake, cells=(2, 6)),
             "colour": F.avg_pool2d(fake - source, 8).abs().mean(),
         }
