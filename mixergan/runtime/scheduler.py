@@ -1,7 +1,5 @@
 """The threads that translate pictures, and the order in which they take them."""
 
-import ctypes
-import platform
 import threading
 import time
 import traceback
@@ -11,6 +9,7 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
 from mixergan.runtime import count_gpus
+from mixergan.runtime.allocator import return_freed_memory, reuse_freed_memory
 from mixergan.runtime.batching import SIZES
 from mixergan.runtime.lanes import Lanes
 from mixergan.settings import Settings
@@ -60,12 +59,6 @@ def release_frames(error: BaseException | None) -> None:
         error = error.__context__
 
 
-def return_freed_memory() -> None:
-    """glibc keeps freed blocks for reuse, but a large picture's arrays come on top of them."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 class Scheduler:
     """First come, first served, within a budget of memory that a lone picture always fits.
 
@@ -86,6 +79,7 @@ class Scheduler:
 
     @classmethod
     def of(cls, settings: Settings) -> "Scheduler":
+        reuse_freed_memory()
         # Threads that wait for a GPU are what its batches are made of, so it needs more.
         waiting = SIZES[-1] * count_gpus(settings.device)
         return cls(settings.cores + waiting, settings.working_bytes)

@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mixergan import Translator
+from mixergan.runtime.cpu import native_precisions
 from mixergan.training.data.domain import Folders
 from mixergan.training.data.labels import SUBJECT
 from mixergan.training.data.outliner import Outliner
@@ -79,7 +80,7 @@ def test_the_bundle_serves_and_is_fine_tuned(run, command, tmp_path):
     assert json.loads((folder / "manifest.json").read_text())["format_version"] == 3
     translator, mask = Translator.load(folder), Image.new("L", (1024, 664))
     assert tuple(translator.pipeline.networks) == STAGES
-    assert "int8" in translator.bundle.manifest.detail.precisions
+    assert translator.bundle.manifest.detail.precisions >= set(native_precisions())
     assert "--others sky" in translator.bundle.read_card()
     mask.paste(255, (100, 100, 500, 400))
     changed = difference(translator(HORSE, mask=mask), Image.open(HORSE)).max(2) > 1
