@@ -31,6 +31,21 @@ def invented_detail(before: Tensor, after: Tensor) -> Tensor:
     return costs[0] + costs[1]
 
 
+def spots(before: Tensor, after: Tensor) -> Tensor:
+    """How far the new texture stands out, in places, from that around it and from the old.
+
+    A few bold marks can fool a discriminator as well as brush strokes everywhere would.
+    """
+
+    def texture(x: Tensor) -> Tensor:
+        fine = x - F.avg_pool2d(x, 5, 1, 2, count_include_pad=False)
+        return (F.avg_pool2d(fine.square().mean(1, keepdim=True), 4) + 1e-5).sqrt()
+
+    old, new = F.max_pool2d(texture(before), 3, 1, 1), texture(after)
+    around = F.avg_pool2d(new.detach(), 11, 1, 5, count_include_pad=False)
+    return (new - torch.maximum(1.5 * around, 1.2 * old)).relu().mean()
+
+
 def lost_structure(before: Tensor, after: Tensor, cells: tuple[int, ...]) -> Tensor:
     """How little the brightness still follows the old nearby, on cells of those sizes in pixels.
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from mixergan.imaging import Pixels, Shape
 from mixergan.pipeline.style import with_grain
 from mixergan.training.data.batches import any_picture, crop
-from mixergan.training.objectives.losses import invented_detail, lost_structure
+from mixergan.training.objectives.losses import invented_detail, lost_structure, spots
 from mixergan.training.objectives.whole import WholeObjective
 
 
@@ -28,6 +28,7 @@ class StyleObjective(WholeObjective):
         coarse = [F.avg_pool2d(x, 6) for x in (source, fake)]
         return {
             "invention": 0.3 * invented_detail(*coarse),
+            "spots": spots(source, fake),
             "structure": lost_structure(source, fake, cells=(2, 6)),
             "colour": F.avg_pool2d(fake - source, 8).abs().mean(),
         }

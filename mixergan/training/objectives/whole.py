@@ -89,7 +89,10 @@ class WholeObjective(AdversarialObjective):
         sides = error[..., :BORDER], error[..., -BORDER:]
         ends = error[:, :, :BORDER], error[:, :, -BORDER:]
         losses = {"borders": torch.stack([strip.mean() for strip in (*sides, *ends)]).mean()}
-        return losses | ({"bystanders": error.mean()} if self.people else {})
+        if self.people:
+            may_be_skin = person * (photo[:, :1] > photo[:, 2:] + 0.1)
+            losses["bystanders"] = (error * (1 + 4 * may_be_skin)).mean()
+        return losses
 
 
 def with_person(picture: Pixels, people: Subjects | None, random: np.random.Generator) -> Pixels:
