@@ -49,8 +49,15 @@ def test_the_gallery_has_every_model_with_its_own_sample_or_says_that_it_has_non
 
     press(page, "summer2winter")
     link = page.get_by_role("link", name="Download")
-    expect(link).to_have_attribute("download", "aqueduct-summer2winter.jpg")
-    expect(page.get_by_text("by Mimova")).to_be_visible()
+    expect(link).to_have_attribute("download", "forest-summer2winter.jpg")
+    expect(page.get_by_text("by cameralends")).to_be_visible()
+    licence = page.get_by_role("link", name="CC0 1.0")
+    expect(licence).to_have_attribute("href", "https://creativecommons.org/publicdomain/zero/1.0/")
+
+    page.get_by_role("link", name="Gallery").click()
+    press(page, "horse2zebra")
+    expect(page.get_by_text("by Seth Zeigler, and in the public domain")).to_be_visible()
+    expect(licence).to_be_hidden()
 
     page.get_by_role("link", name="Gallery").click()
     with page.expect_file_chooser() as chooser:
@@ -58,6 +65,7 @@ def test_the_gallery_has_every_model_with_its_own_sample_or_says_that_it_has_non
     expect(page.get_by_role("button", name="No sample for this model")).to_be_disabled()
     chooser.value.set_files(HORSE)
     expect(link).to_have_attribute("download", "horse-my-own.jpg")
+    expect(page.locator("#credit")).to_be_hidden()
 
 
 @needs("curl")

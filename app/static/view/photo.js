@@ -34,8 +34,15 @@ function drawBrush({ original: { width, height }, draft, brushSize }) {
   for (const id of ["undo", "apply"]) set($(id), { disabled: !draft.length });
 }
 
-function creditOf({ author }) {
-  return `This sample is ${author ? `by ${author}, and ` : ""}in the public domain.`;
+function drawCredit(sample) {
+  set($("credit"), { hidden: !sample });
+  if (!sample) return;
+  const { author, licence } = sample;
+  const [words, link] = $("credit").children;
+  const terms = licence ? "was shrunk. Its licence:" : "in the public domain.";
+  say(words, `This sample is ${author ? `by ${author}, and ` : ""}${terms}`);
+  say(link, licence?.name);
+  point(link, "href", licence?.url);
 }
 
 export function drawPhoto(state) {
@@ -58,5 +65,5 @@ export function drawPhoto(state) {
   set($("remove-mask"), { hidden: Boolean(draft) || !strokes.length });
   offer($("save-mask"), result?.mask);
   offer($("download"), foundNothing ? null : result?.file);
-  say($("credit"), photo.sample && creditOf(photo.sample));
+  drawCredit(photo.sample);
 }
