@@ -137,6 +137,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "invention": 0.15,
             "structure": 1,
             "palette": 2,
+            "streaks": 30,
             "borders": 2,
             "bystanders": 2,
             "colour": 0.5,

@@ -91,7 +91,16 @@ def test_a_run_of_format_2_resumes_with_its_waves(data, tmp_path):
     )
     stored = json.loads((tmp_path / "run.json").read_text()) | {"format_version": 2}
     del stored["recipe"]["dino"], stored["recipe"]["architecture"]["options"]["waves"]
-    for name in ("structure", "borders", "bystanders", "colour", "spots", "texture", "crispness"):
+    for name in (
+        "structure",
+        "streaks",
+        "borders",
+        "bystanders",
+        "colour",
+        "spots",
+        "texture",
+        "crispness",
+    ):
         del stored["recipe"]["loss_weights"][name]
     (tmp_path / "run.json").write_text(json.dumps(stored))
 

@@ -14,7 +14,12 @@ from mixergan.training.data.domain import Folders
 from mixergan.training.data.labels import PERSON
 from mixergan.training.data.scenes import LABELS, cut_out, paste, unlabelled
 from mixergan.training.objectives.adversarial import AdversarialObjective
-from mixergan.training.objectives.losses import invented_detail, lost_structure, palette_distance
+from mixergan.training.objectives.losses import (
+    invented_colour,
+    invented_detail,
+    lost_structure,
+    palette_distance,
+)
 from mixergan.training.recipe import Recipe
 
 SHOWN_AGAIN = 0.25  # the share of sources whose middle is painted a second time
@@ -75,6 +80,7 @@ class WholeObjective(AdversarialObjective):
         return {
             "structure": lost_structure(source, fake, cells=(1, 3)),
             "invention": invented_detail(source, fake),
+            "streaks": invented_colour(source, fake),
         }
 
     def consistency(self, middles: Tensor, fake: Tensor) -> dict[str, Tensor]:
