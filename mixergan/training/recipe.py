@@ -141,7 +141,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "borders": 2,
             "bystanders": 2,
             "colour": 0.5,
-            "spots": 40,
+            "spots": 25,
             # The finder.
             "outline": 1,
             "people": 0.2,

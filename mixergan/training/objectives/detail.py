@@ -12,6 +12,7 @@ from mixergan.training.backbones import ResnetStages, stack
 from mixergan.training.data.patches import Patches
 from mixergan.training.objectives.adversarial import contest
 from mixergan.training.objectives.base import Objective
+from mixergan.training.objectives.losses import steepness
 from mixergan.training.objectives.muon import muon_and_adam
 from mixergan.training.recipe import Recipe
 
@@ -58,7 +59,7 @@ class DetailObjective(Objective):
             # Until it can restore an edge, a discriminator has nothing useful to tell it.
             "texture": (step / 500).clamp(max=1) * judged["adversarial"],
             "restoration": (restored - answer).abs().mean(),
-            "crispness": (steepness(restored) - steepness(answer)).abs().mean(),
+            "crispness": (steepness(restored, 8) - steepness(answer, 8)).abs().mean(),
             "weave": weave.abs().mean(),
             "faithfulness": F.avg_pool2d(refined - painted[:, :1], 8, 2).abs().mean(),
         }
@@ -74,9 +75,3 @@ def shifted(x: Tensor, step: Tensor) -> Tensor:
         places = torch.arange(x.shape[axis], device=x.device)
         x = x.index_select(axis, (places - distance) % len(places))
     return x
-
-
-def steepness(x: Tensor) -> Tensor:
-    """The root mean square gradient near each place: high for a crisp edge, wherever it lies."""
-    squares = x.diff(dim=2)[..., 1:].square() + x.diff(dim=3)[:, :, 1:].square()
-    return (F.avg_pool2d(squares, 8, 4) + 1e-5).sqrt()

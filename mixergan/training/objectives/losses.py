@@ -41,17 +41,18 @@ def invented_colour(before: Tensor, after: Tensor) -> Tensor:
     return costs[0] + costs[1]
 
 
+def steepness(x: Tensor, side: int) -> Tensor:
+    """The root mean square gradient in squares of that side, 4 pixels apart."""
+    squares = x.diff(dim=2)[..., 1:].square() + x.diff(dim=3)[:, :, 1:].square()
+    return (F.avg_pool2d(squares.mean(1, keepdim=True), side, 4) + 1e-5).sqrt()
+
+
 def spots(before: Tensor, after: Tensor) -> Tensor:
     """How far the new texture stands out, in places, from that around it and from the old.
 
     A few bold marks can fool a discriminator as well as brush strokes everywhere would.
     """
-
-    def texture(x: Tensor) -> Tensor:
-        fine = x - F.avg_pool2d(x, 5, 1, 2, count_include_pad=False)
-        return (F.avg_pool2d(fine.square().mean(1, keepdim=True), 4) + 1e-5).sqrt()
-
-    old, new = F.max_pool2d(texture(before), 3, 1, 1), texture(after)
+    old, new = F.max_pool2d(steepness(before, 4), 3, 1, 1), steepness(after, 4)
     around = F.avg_pool2d(new.detach(), 11, 1, 5, count_include_pad=False)
     return (new - torch.maximum(1.5 * around, 1.2 * old)).relu().mean()
 
