@@ -140,7 +140,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "streaks": 30,
             "borders": 2,
             "bystanders": 2,
-            "colour": 0.5,
+            "colour": 1.5,
             "spots": 25,
             # The finder.
             "outline": 1,

@@ -7,11 +7,18 @@ from torch import Tensor
 from mixergan.imaging import Pixels, Shape
 from mixergan.pipeline.style import with_grain
 from mixergan.training.data.batches import any_picture, crop
-from mixergan.training.objectives.losses import invented_detail, lost_structure, spots
+from mixergan.training.objectives.losses import (
+    invented_colour,
+    invented_detail,
+    lost_structure,
+    spots,
+)
 from mixergan.training.objectives.whole import WholeObjective
 
 
 class StyleObjective(WholeObjective):
+    matches_palette = False  # or the painter's favourite colours come as patches on the sky
+
     def source(self, shape: Shape, random: np.random.Generator) -> Pixels:
         """A large photo is painted at a large size, so it is learnt from in close-up."""
         picture = any_picture(self.folders.source, random)
@@ -28,6 +35,7 @@ class StyleObjective(WholeObjective):
         coarse = [F.avg_pool2d(x, 6) for x in (source, fake)]
         return {
             "invention": 0.3 * invented_detail(*coarse),
+            "streaks": 0.3 * invented_colour(*coarse),
             "spots": spots(source, fake),
             "structure": lost_structure(source, fake, cells=(2, 6)),
             "colour": F.avg_pool2d(fake - source, 8).abs().mean(),

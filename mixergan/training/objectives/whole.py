@@ -28,6 +28,8 @@ BORDER = 8  # pixels
 
 
 class WholeObjective(AdversarialObjective):
+    matches_palette = True
+
     def __init__(self, recipe: Recipe, folders: Folders) -> None:
         super().__init__(recipe, masked=False)
         self.folders = folders
@@ -70,10 +72,9 @@ class WholeObjective(AdversarialObjective):
         )
         keeping = self.likeness(source, fake) | self.consistency(batch["middles"], fake)
         judged |= {name: self.ramp(step) * loss for name, loss in keeping.items()}
-        return judged | {
-            "palette": palette_distance(fake, target),
-            "range": (fake.abs() - 1).relu().mean(),
-        }
+        if self.matches_palette:
+            judged["palette"] = palette_distance(fake, target)
+        return judged | {"range": (fake.abs() - 1).relu().mean()}
 
     def likeness(self, source: Tensor, fake: Tensor) -> dict[str, Tensor]:
         """The losses that keep it the same picture."""
