@@ -13,7 +13,7 @@ from mixergan.pipeline.fit import Fit, shrink
 from mixergan.pipeline.network import Network
 from mixergan.runtime import Inference
 
-LARGER = 2.5  # times the trained size, for a large photo
+LARGER = 2  # times the trained size, for a large photo
 LEAST_LARGE = 1.5  # times the trained size: a photo above this is large
 CELL = 3  # of the grain, in the network's pixels
 DEVIATION = 5  # of the grain, in 0 to 255

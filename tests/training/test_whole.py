@@ -68,5 +68,5 @@ def test_a_style_is_trained_served_at_two_sizes_and_fine_tuned(data, tmp_path):
     painter.run = lambda planes: shown.append(planes.shape[:2]) or run(planes)
     for size in ((70, 70), (500, 500)):
         assert translator(horse(size)).size == size
-    assert shown == [(64, 64), (160, 160)]
+    assert shown == [(64, 64), (128, 128)]
     assert make_recipe("fast", base=translator.bundle).scope == "style"

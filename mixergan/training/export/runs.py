@@ -47,7 +47,7 @@ def export_run(
         if is_painter:
             shapes = working_shapes(architecture, size)
             if recipe.scope == "style":
-                shapes += working_shapes(architecture, 16 * round(LARGER * size / 16))
+                shapes += working_shapes(architecture, LARGER * size)
                 sources = [with_grain(one, np.random.default_rng(0)) for one in sources]
             networks[stage] = Trained(network, architecture, shapes, sources, targets)
             step = notes["step"]
