@@ -20,7 +20,7 @@ SIZES = [
     (90, 90),
 ]
 LARGE = [(1024, 768), (1080, 1920), (2000, 500)]
-REQUESTS = 50_000
+MINUTES = 3
 
 
 def overload() -> None:
@@ -50,7 +50,7 @@ def endurance() -> None:
     header("Mixed requests", "Memory (MB)", "Pictures a second")
     with server(MIXERGAN_PRELOAD=",".join(models)) as client:
         row(done := 0, megabytes(client), "")
-        while done < REQUESTS:
+        for _ in range(2 * MINUTES):
             result = load(client.url, requests, 8, 30)
             assert result.statuses.keys() == {200}
             row(done := done + result.statuses[200], megabytes(client), result.rate)

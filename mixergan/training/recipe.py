@@ -52,6 +52,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     warmup_steps: int = 1000  # a model that changes nothing after this many has collapsed
     minibatch_discrimination: bool = Field(False, description="add the paper's discriminator layer")
     dino: bool = False  # whether the painter's discriminator looks through DINOv2 too
+    cuda_graphs: bool = False  # whether a GPU replays each step from a recording
     loss_weights: dict[str, Weight]
     outlines: int = Field(
         1000, gt=0, description="the most pictures of a folder to find subjects in, largest first"
@@ -176,7 +177,12 @@ RECIPES: dict[str, dict[str, Any]] = {
         "loss_weights": CYCLE_WEIGHTS,
     },
 }
-RECIPES["thorough"] = RECIPES["fast"] | {"batch_size": 16, "averaging": 0.998, "dino": True}
+RECIPES["thorough"] = RECIPES["fast"] | {
+    "batch_size": 16,
+    "averaging": 0.998,
+    "dino": True,
+    "cuda_graphs": True,
+}
 
 
 def make_recipe(

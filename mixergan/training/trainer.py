@@ -37,8 +37,8 @@ class Trainer:
         on_gpu = hardware.device.type == "cuda"
         self._batches = Prefetcher(self._make, GPU_FEEDERS if on_gpu else 1)
         # Scaling the loss and sharing gradients both need the host in the middle of a step.
-        replayable = objective.replayable and not self.scaler.is_enabled()
-        replayed = on_gpu and replayable and hardware.processes == 1
+        recordable = on_gpu and not self.scaler.is_enabled() and hardware.processes == 1
+        replayed = self.recipe.cuda_graphs and recordable
         self._learn_from = Replayed(self._learn) if replayed else self._learn
 
     @property

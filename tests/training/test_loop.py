@@ -90,7 +90,8 @@ def test_a_run_of_format_2_resumes_with_its_waves(data, tmp_path):
         recipe.model_copy(update={"architecture": waved}),
     )
     stored = json.loads((tmp_path / "run.json").read_text()) | {"format_version": 2}
-    del stored["recipe"]["dino"], stored["recipe"]["architecture"]["options"]["waves"]
+    del stored["recipe"]["dino"], stored["recipe"]["cuda_graphs"]
+    del stored["recipe"]["architecture"]["options"]["waves"]
     for name in (
         "structure",
         "streaks",

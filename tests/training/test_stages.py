@@ -127,7 +127,6 @@ def test_a_step_that_a_gpu_replays_needs_nothing_of_the_host(run, kind):
     pictures = Folders(run.domain("A"), run.domain("B"))
     with claim_hardware("cpu") as hardware:
         objective = build_objective(stage, run, description, pictures, hardware, None, None)
-    assert objective.replayable
     batch = {name: x.to("meta") for name, x in objective.batch(np.random.default_rng(0)).items()}
     objective, step = objective.to("meta"), torch.tensor(1).to("meta")
     with HostWatch() as watch:

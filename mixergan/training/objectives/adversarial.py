@@ -22,7 +22,7 @@ Features = tuple[list[Tensor], Tensor]  # likewise, with the backbone's features
 
 
 class AdversarialObjective(Objective):
-    clip, replayable = 10.0, True
+    clip = 10.0
 
     def __init__(self, recipe: Recipe, *, masked: bool) -> None:
         super().__init__(recipe, {recipe.direction: build_generator(recipe.painter(masked=masked))})

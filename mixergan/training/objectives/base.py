@@ -26,7 +26,6 @@ class Objective(nn.Module):
     """Generator and discriminator losses reach separate weights, so one backward pass does."""
 
     clip: float | None = None  # the largest norm of the generators' gradient
-    replayable = False  # as a CUDA graph: `losses` neither copies to the device nor reads from it
 
     def __init__(self, recipe: Recipe, generators: Mapping[Direction, nn.Module]) -> None:
         """`generators` are the networks whose weights are averaged, saved and exported."""
@@ -48,7 +47,10 @@ class Objective(nn.Module):
         raise NotImplementedError
 
     def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
-        """By name. What precedes any `/` is the name of the loss's weight in the recipe."""
+        """By name. What precedes any `/` is the name of the loss's weight in the recipe.
+
+        For a recipe with `cuda_graphs`, it may neither copy to the device nor read from it.
+        """
         raise NotImplementedError
 
     def forward(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:

@@ -21,7 +21,7 @@ DEPTH = 2  # stages of the ResNet: later ones would judge the painter's work, no
 
 
 class DetailObjective(Objective):
-    clip, replayable = 10.0, True
+    clip = 10.0
 
     def __init__(self, recipe: Recipe, patches: Patches) -> None:
         super().__init__(recipe, {recipe.direction: Detail()})

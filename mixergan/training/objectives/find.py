@@ -20,7 +20,7 @@ RATE = 2e-3
 
 
 class FindObjective(Objective):
-    clip, replayable = 5.0, True
+    clip = 5.0
 
     def __init__(self, recipe: Recipe, folders: Folders, lookalikes: Domain | None) -> None:
         finder = Finder(pretrained(TRUNK))
