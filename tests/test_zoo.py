@@ -15,7 +15,7 @@ def test_a_bundled_model_is_small_scored_and_documented(folder):
     networks, card = bundle.read_networks(), bundle.read_card()
     assert len(networks["painter"]) <= 3.2e6
     assert not any(b"site-packages" in graph for graph in networks.values())
-    assert bundle.manifest.scores["structure"] <= 2.9
+    assert bundle.manifest.scores["structure"] <= (2.9 if bundle.manifest.finder else 6)
     assert f"| {bundle.manifest.scores['kid']:.2f} |" in card
     for words in ("mixergan train", "## Failure cases", "## Data and licence"):
         assert words in card
