@@ -20,7 +20,7 @@ SIZES = [
     (90, 90),
 ]
 LARGE = [(1024, 768), (1080, 1920), (2000, 500)]
-MINUTES = 3
+MINUTES = 1
 
 
 def overload() -> None:
