@@ -38,7 +38,11 @@ def test_auto_says_that_it_chose_the_cpu_and_why(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["horse2zebra", "winter2summer"])
-@pytest.mark.parametrize("precisions", [{"int8", "bfloat16"}, {"int8"}, {"bfloat16"}], ids=str)
+@pytest.mark.parametrize(
+    "precisions",
+    [{"int8", "bfloat16"}, {"int8"}, {"bfloat16"}],
+    ids=lambda names: "+".join(sorted(names)),
+)
 def test_reduced_precisions_stay_close_to_float32(name, precisions):
     translator = Translator.load(name)
     shapes = translator.bundle.manifest.working_shapes

@@ -141,6 +141,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "streaks": 30,
             "borders": 2,
             "bystanders": 2,
+            # A style's painter has these too.
             "colour": 1.5,
             "spots": 25,
             # The finder.
