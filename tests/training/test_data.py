@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from mixergan.errors import TrainingError
-from mixergan.training.data.batches import draw
+from mixergan.training.data.batches import any_picture, crop
 from mixergan.training.data.curation import likeness, nearest
 from mixergan.training.data.domain import Domain, find_domains
 from tests.support import horse
@@ -31,7 +31,9 @@ def test_a_folder_as_people_have_it(tmp_path, caplog):
         domain = Domain.prepare(folder, tmp_path / "cache", 80)
     assert "4 pictures, 2 other files skipped" in caplog.text
     assert sorted(picture.shape for picture in domain) == [(1, 1, 3), (40, 160, 3), (60, 40, 3)]
-    assert draw(domain, 30, (48, 80), np.random.default_rng(0)).shape == (30, 3, 48, 80)
+    random = np.random.default_rng(0)
+    crops = [crop(any_picture(domain, random), (48, 80), random) for _ in range(30)]
+    assert {picture.shape for picture in crops} == {(48, 80, 3)}
 
 
 def test_an_empty_domain_is_an_error(tmp_path):
