@@ -10,7 +10,7 @@ glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def reuse_freed_memory() -> None:
-    """Or each photo's arrays are fresh pages, which can take a quarter of its time to map."""
+    """Keeps freed blocks for the next photo. Mapping fresh pages for each one is slow."""
     if glibc:
         glibc.mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
         glibc.mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED)

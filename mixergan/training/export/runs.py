@@ -48,7 +48,7 @@ def export_run(
             shapes = working_shapes(architecture, size)
             if recipe.scope == "style":
                 shapes += working_shapes(architecture, LARGER * size)
-                sources = [with_grain(one, np.random.default_rng(0)) for one in sources]
+                sources = [with_grain(one) for one in sources]
             networks[stage] = Trained(network, architecture, shapes, sources, targets)
             step = notes["step"]
         elif stage == "finder":

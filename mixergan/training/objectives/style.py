@@ -17,7 +17,7 @@ from mixergan.training.objectives.whole import WholeObjective
 
 
 class StyleObjective(WholeObjective):
-    matches_palette = False  # or the painter's favourite colours come as patches on the sky
+    matches_palette = False  # matching it would put patches of the artist's colours on the sky
 
     def source(self, shape: Shape, random: np.random.Generator) -> Pixels:
         """A large photo is painted at a large size, so it is learnt from in close-up."""
