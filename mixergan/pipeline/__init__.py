@@ -16,6 +16,7 @@ from mixergan.pipeline.network import Network
 from mixergan.pipeline.paint import even_colour, groups, painter_input
 from mixergan.pipeline.region import Region
 from mixergan.pipeline.stopwatch import Stopwatch
+from mixergan.runtime import Inference
 from mixergan.settings import Settings
 from mixergan.zoo.bundle import Bundle
 
@@ -69,38 +70,39 @@ class Pipeline:
         if self.is_style:
             with watch.timing("infer"):
                 full, batch_size = style.repaint(self.painter, part.flattened())
-            with watch.timing("blend"):
-                opacity = OPAQUE if subject.opacity is None else subject.opacity
-                lay_over(full, opacity, strength, onto=part.pixels)
-            return batch_size
+        else:
+            pixels = part.flattened()
+            pyramid, (painted, batch_size) = self._paint_small(pixels, subject.mask, watch)
+            if subject.opacity is None:  # then no copy of the photo is needed
+                with watch.timing("carry"):
+                    pyramid.carry_up(painted, strength, onto=part.pixels)
+                return batch_size
+            if (network := self.networks.get("detail")) and detail.is_worth_a_pass(painted, pixels):
+                with watch.timing("detail"):
+                    full = detail.enlarge(network, painted, pyramid.small, pixels, subject.opacity)
+            else:
+                with watch.timing("carry"):
+                    pyramid.carry_up(painted, 1, onto=(full := part.pixels.copy()))
+        with watch.timing("blend"):
+            opacity = OPAQUE if subject.opacity is None else subject.opacity
+            lay_over(full, opacity, strength, onto=part.pixels)
+        return batch_size
+
+    def _paint_small(
+        self, pixels: Pixels, mask: Pixels | None, watch: Stopwatch
+    ) -> tuple[Pyramid, Inference]:
+        """The picture, shrunk to the painter's size, and what the painter makes of it."""
         with watch.timing("fit"):
-            pixels, fit = part.flattened(), Fit.nearest(part.shape, self.painter.shapes)
+            fit = Fit.nearest((pixels.shape[0], pixels.shape[1]), self.painter.shapes)
             # Sharpening makes a subject look further away, so its stripes would come out too fine.
-            pyramid = Pyramid(pixels, fit.content, sharpen=subject.mask is None)
-            shown = small = pyramid.small
-            if subject.mask is not None:
-                shown = painter_input(small, subject.mask)
+            pyramid = Pyramid(pixels, fit.content, sharpen=mask is None)
+            shown = pyramid.small if mask is None else painter_input(pyramid.small, mask)
         with watch.timing("infer"):
             painted, batch_size = self.painter.run(fit.pad(shown))
             painted = fit.crop(painted)
             if "detail" in self.networks:  # such a model draws its pattern in brightness alone
                 painted = even_colour(painted, np.ascontiguousarray(shown[..., 3]))
-
-        if subject.opacity is None:
-            with watch.timing("carry"):
-                pyramid.carry_up(painted, strength, onto=part.pixels)
-            return batch_size
-        if "detail" in self.networks and detail.is_worth_a_pass(painted, pixels):
-            with watch.timing("detail"):
-                full = detail.enlarge(
-                    self.networks["detail"], painted, small, pixels, subject.opacity
-                )
-        else:
-            with watch.timing("carry"):
-                pyramid.carry_up(painted, 1, onto=(full := part.pixels.copy()))
-        with watch.timing("blend"):
-            lay_over(full, subject.opacity, strength, onto=part.pixels)
-        return batch_size
+        return pyramid, Inference(painted, batch_size)
 
 
 def draw_mask(subjects: list[Subject], photo: Photo) -> Pixels:

@@ -15,19 +15,19 @@ from mixergan.runtime import Inference
 
 LARGER = 2  # times the trained size, for a large photo
 LEAST_LARGE = 1.5  # times the trained size: a photo above this is large
-CELL = 3  # of the grain, in the network's pixels
-DEVIATION = 5  # of the grain, in 0 to 255
+CELL = 3  # of the noise, in the network's pixels
+DEVIATION = 5  # of the noise, in 0 to 255
 
 
-def with_grain(pixels: Pixels, seed: int | np.random.Generator = 0) -> Pixels:
-    """Convolutions can only repeat themselves on a clear sky. Grain lets them vary the strokes.
+def with_noise(pixels: Pixels, seed: int | np.random.Generator = 0) -> Pixels:
+    """Convolutions can only repeat themselves on a clear sky. Noise lets them vary the strokes.
 
     Serving uses the default seed, so that a photo always gives the same painting.
     """
     random, (height, width) = np.random.default_rng(seed), pixels.shape[:2]
     cells = DEVIATION * random.standard_normal((height // CELL + 1, width // CELL + 1), np.float32)
-    grain = cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC).round()
-    return cv2.add(pixels, cv2.merge([grain.astype(np.int16)] * 3), dtype=cv2.CV_8U)
+    noise = cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC).round()
+    return cv2.add(pixels, cv2.merge([noise.astype(np.int16)] * 3), dtype=cv2.CV_8U)
 
 
 def repaint(painter: Network, photo: Pixels) -> Inference:
@@ -36,6 +36,6 @@ def repaint(painter: Network, photo: Pixels) -> Inference:
     threshold = LEAST_LARGE**2 * math.prod(painter.shapes[0])
     is_large = math.prod(shape) > threshold
     fit = Fit.nearest(shape, [s for s in painter.shapes if (math.prod(s) > threshold) == is_large])
-    shown = with_grain(shrink(photo, fit.content))
+    shown = with_noise(shrink(photo, fit.content))
     painted, batch_size = painter.run(fit.pad(shown))
     return Inference(resize(fit.crop(painted), shape), batch_size)

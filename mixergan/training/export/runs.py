@@ -8,7 +8,7 @@ from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels, resize
 from mixergan.nn import build_generator
 from mixergan.pipeline.detail import MOST_ENLARGED, TILE, brightness
-from mixergan.pipeline.style import LARGER, with_grain
+from mixergan.pipeline.style import LARGER, with_noise
 from mixergan.training.data.crops import colours, painter_inputs
 from mixergan.training.export.bundles import MEASURED, Trained, export
 from mixergan.training.recipe import Direction, finder_shapes, working_shapes
@@ -48,7 +48,7 @@ def export_run(
             shapes = working_shapes(architecture, size)
             if recipe.scope == "style":
                 shapes += working_shapes(architecture, LARGER * size)
-                sources = [with_grain(one) for one in sources]
+                sources = [with_noise(one) for one in sources]
             networks[stage] = Trained(network, architecture, shapes, sources, targets)
             step = notes["step"]
         elif stage == "finder":

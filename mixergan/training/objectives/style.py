@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mixergan.imaging import Pixels, Shape
-from mixergan.pipeline.style import with_grain
+from mixergan.pipeline.style import with_noise
 from mixergan.training.data.batches import any_picture, crop
 from mixergan.training.objectives.losses import (
     invented_colour,
@@ -24,7 +24,7 @@ class StyleObjective(WholeObjective):
         picture = any_picture(self.folders.source, random)
         unscaled = min(shape) / min(picture.shape[:2])  # the share of it that fills the shape
         least, most = min(0.75, unscaled), min(1, 2 * unscaled)
-        return with_grain(crop(picture, shape, random, least, most), random)
+        return with_noise(crop(picture, shape, random, least, most), random)
 
     def target(self, shape: Shape, random: np.random.Generator) -> Pixels:
         """Enlarged only a little, or the brush strokes would be blurred."""
