@@ -37,7 +37,7 @@ def test_auto_says_that_it_chose_the_cpu_and_why(tmp_path):
     assert result.returncode == 0 and "Using the CPU. CUDA" in result.stderr
 
 
-@pytest.mark.parametrize("name", ["horse2zebra", "winter2summer"])
+@pytest.mark.parametrize("name", ["horse2zebra", "summer2winter"])
 @pytest.mark.parametrize(
     "precisions",
     [{"int8", "bfloat16"}, {"int8"}, {"bfloat16"}],
@@ -54,6 +54,17 @@ def test_reduced_precisions_stay_close_to_float32(name, precisions):
     pictures = [np.dstack([horse(m.shape[::-1]), m])[..., :channels].copy() for m in masks]
     errors = [np.square(difference(exact.run(p)[0], reduced.run(p)[0])).mean() for p in pictures]
     assert np.mean(errors) < MOST_ERROR and all(errors) == (reduced.precision != "float32")
+
+
+def test_a_finder_in_bfloat16_stays_close_to_float32_at_every_shape(translator):
+    graph, shapes = (
+        translator.bundle.read_network("finder"),
+        translator.bundle.manifest.finder.working_shapes,
+    )
+    exact, reduced = (CpuEngine(graph, shapes, p, 2) for p in ((), {"bfloat16"}))
+    for picture in (np.asarray(horse(shape[::-1])) for shape in shapes):
+        error = np.square(difference(exact.run(picture)[0], reduced.run(picture)[0])).mean()
+        assert error < MOST_ERROR
 
 
 @pytest.mark.skipif("int8" not in native_precisions(), reason="this is not an x86 processor")

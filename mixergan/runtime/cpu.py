@@ -50,13 +50,24 @@ def read_graph(model: bytes, precisions: list[str]) -> ov.Model:
     return graph
 
 
+def computes_positions(graph: ov.Model) -> bool:
+    """Whether it makes real numbers of a picture's size, as a painter's waves do."""
+    return any(
+        node.get_type_name() in ("Convert", "Range")
+        and node.get_input_element_type(0) in (ov.Type.i32, ov.Type.i64)
+        and node.get_element_type().is_real()
+        for node in graph.get_ops()
+    )
+
+
 @reporting_bad_graph()
 def compile_lane(
     graph: ov.Model, shape: Shape, precisions: list[str], config: dict[str, Any]
 ) -> ov.InferRequest:
     graph = graph.clone()
     graph.reshape(ov.PartialShape([1, *shape, graph.input(0).partial_shape[3].get_length()]))
-    hint = "bf16" if "bfloat16" in precisions and shape != ANY_SHAPE else "f32"
+    needs_float32 = shape == ANY_SHAPE and computes_positions(graph)
+    hint = "bf16" if "bfloat16" in precisions and not needs_float32 else "f32"
     config = config | {"INFERENCE_PRECISION_HINT": hint}
     return core().compile_model(graph, "CPU", config).create_infer_request()
 
@@ -65,9 +76,9 @@ class CpuEngine:
     """Runs pictures singly: on a CPU a batch takes as long as its pictures one by one.
 
     A graph compiled for one shape is the faster, but each takes its own memory and 0.2 s to
-    compile. So the model's own shape has one, and all other shapes share another. That one
-    computes positions as it runs, which bfloat16 is too coarse for: a model that depends on
-    bfloat16 for its speed has a graph for every shape.
+    compile. So the model's own shape has one, and all other shapes share another. If that one
+    has to compute positions as it runs, bfloat16 is too coarse for it. So such a model has a graph
+    for every shape, if it depends on bfloat16 for its speed.
     """
 
     device = "cpu"
@@ -84,8 +95,8 @@ class CpuEngine:
             "INFERENCE_NUM_THREADS": cores // lanes,
             "ENABLE_CPU_PINNING": False,  # decoding and encoding share the cores
         }
-        fixed = shapes if self.precision == "bfloat16" else shapes[:1]
         graph = read_graph(model, usable)
+        fixed = shapes if self.precision == "bfloat16" and computes_positions(graph) else shapes[:1]
         self._lanes = {
             shape: Lanes(partial(compile_lane, graph, shape, usable, config), lanes)
             for shape in (*fixed, ANY_SHAPE)
