@@ -3,8 +3,10 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks.load import crops, load, megabytes, plain_requests, request, server
+from benchmarks.open_loop import open_loop
 from benchmarks.timing import header, row
 from mixergan.settings import Settings
 from mixergan.zoo.registry import Registry
@@ -24,19 +26,23 @@ MINUTES = 1
 
 
 def overload() -> None:
-    header(
-        "Clients", "Pictures a second", "Statuses", "Broken connections", "Slowest /healthz (ms)"
-    )
+    header("Load", "Pictures a second", "Statuses", "Broken connections", "Slowest /healthz (ms)")
     with server() as client, ThreadPoolExecutor(1) as pool:
-        load(client.url, plain_requests(), 8, 2)
-        for clients in (8, 80, 400, 10 * Settings().max_queue):
-            time.sleep(1)
-            flood, checks = pool.submit(load, client.url, plain_requests(), clients, 8), []
+        target = client.url, plain_requests()
+        capacity = [load(*target, 8, 3) for _ in range(2)][-1].rate
+        floods = {
+            f"{clients} clients": partial(load, *target, clients)
+            for clients in (8, 80, 400, 10 * Settings().max_queue)
+        }
+        floods["Ten times its capacity"] = partial(open_loop, *target, 10 * capacity)
+        for name, send in floods.items():
+            time.sleep(2)
+            flood, checks = pool.submit(send, 8), []
             while not flood.done():
                 checks.append(client.get("/healthz").raise_for_status().elapsed.total_seconds())
                 time.sleep(0.25)
             result = flood.result()
-            row(clients, result.rate, dict(result.statuses), result.broken, 1000 * max(checks))
+            row(name, result.rate, dict(result.statuses), result.broken, 1000 * max(checks))
 
 
 def endurance() -> None:
