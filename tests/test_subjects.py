@@ -11,6 +11,7 @@ from mixergan.errors import OptionError
 from mixergan.pipeline.boxes import MOST_GROUPS, Box
 from mixergan.pipeline.detail import cover
 from mixergan.pipeline.paint import groups
+from mixergan.runtime import Inference
 from tests.support import (
     HORSE,
     SHARED,
@@ -58,6 +59,17 @@ def test_a_photo_with_no_subject_comes_back_with_the_same_pixels(translator, kin
     result = translator.translate(data + b"SECRET trailer")
     assert result.subject_area == 0 and b"SECRET" not in result.data
     assert np.array_equal(opened(result.data), opened(data))
+
+
+@pytest.mark.parametrize("size", [(150, 150), (270, 200), (320, 280)])
+def test_stripes_that_the_painter_removed_do_not_return_in_a_small_picture(size, monkeypatch):
+    translator = Translator.load("zebra2horse")
+    monkeypatch.setattr(
+        translator.pipeline.painter, "run", lambda x: Inference(np.full_like(x[..., :3], 120))
+    )
+    stripes = np.broadcast_to(np.arange(size[0]) % 3 * 120, size[::-1]).astype(np.uint8)
+    result = translator(Image.fromarray(stripes).convert("RGB"), mask=Image.new("L", size, 255))
+    assert np.ptp(result) <= 2
 
 
 @pytest.mark.parametrize("size", [(200, 130), (1024, 664), (4000, 2594)])

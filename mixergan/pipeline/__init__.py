@@ -77,7 +77,7 @@ class Pipeline:
                 with watch.timing("carry"):
                     pyramid.carry_up(painted, strength, onto=part.pixels)
                 return batch_size
-            if (network := self.networks.get("detail")) and detail.is_worth_a_pass(painted, pixels):
+            if network := self.networks.get("detail"):
                 with watch.timing("detail"):
                     full = detail.enlarge(network, painted, pyramid.small, pixels, subject.opacity)
             else:

@@ -27,14 +27,12 @@ def without_chequer(pixels: Pixels) -> Pixels:
     return cv2.sepFilter2D(pixels, -1, NOTCH, NOTCH)
 
 
-def is_worth_a_pass(paint: Pixels, photo: Pixels) -> bool:
-    return photo.size >= LEAST_ENLARGED**2 * paint.size
-
-
 def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask: Pixels) -> Pixels:
     """`small` is the photo as the painter saw it. Only where `mask` is set is the result of use."""
-    full, coarse = (photo.shape[0], photo.shape[1]), without_chequer(brightness(small))
-    paint = without_chequer(paint)
+    full = photo.shape[0], photo.shape[1]
+    if photo.size < LEAST_ENLARGED**2 * paint.size:
+        return resize(paint, full)  # adding the photo's own detail would bring the old coat back
+    paint, coarse = without_chequer(paint), without_chequer(brightness(small))
     finest = at_most(full, MOST_PIXELS)
     finest_grey = brightness(shrink(photo, finest))
     while (scale := math.sqrt(3 * math.prod(finest) / paint.size)) >= LEAST_ENLARGED:
