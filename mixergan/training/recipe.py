@@ -134,6 +134,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "contrast": 12,
             "tone": 4,
             "undoing": 3,
+            "ghost": 0,  # only for an old coat with a pattern: it would also fade eyes and straps
             # A whole picture's painter.
             "invention": 0.15,
             "structure": 1,

@@ -12,7 +12,7 @@ from mixergan.training.backbones import ResnetStages, stack
 from mixergan.training.data.patches import Patches
 from mixergan.training.objectives.adversarial import contest
 from mixergan.training.objectives.base import Objective
-from mixergan.training.objectives.losses import steepness
+from mixergan.training.objectives.losses import kept_pattern, steepness
 from mixergan.training.objectives.muon import muon_and_adam
 from mixergan.training.recipe import Recipe
 
@@ -54,7 +54,7 @@ class DetailObjective(Objective):
 
         fakes, reals = (self.features(grey) for grey in (results, real))
         judged = contest(self.discriminators, (fakes, mask), (reals, mask[: len(real)]))
-        return {
+        losses = {
             "discriminator": judged["discriminator"],
             # Until it can restore an edge, a discriminator has nothing useful to tell it.
             "texture": (step / 500).clamp(max=1) * judged["adversarial"],
@@ -63,6 +63,9 @@ class DetailObjective(Objective):
             "weave": weave.abs().mean(),
             "faithfulness": F.avg_pool2d(refined - painted[:, :1], 8, 2).abs().mean(),
         }
+        if self.recipe.loss_weights["ghost"]:
+            losses["ghost"] = kept_pattern(painted[:, 1:2], refined, mask[len(real) :])
+        return losses
 
     def features(self, grey: Tensor) -> list[Tensor]:
         view = grey.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)

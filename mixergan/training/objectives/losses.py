@@ -106,6 +106,25 @@ def lost_marks(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
     return 5 * (standing_out * faded / area).sum() / len(mask)
 
 
+def kept_pattern(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
+    """The amplitude at which the old coat's bold pattern still shows, fine or broad.
+
+    Faint stripes pass for hair with a discriminator, which never sees that they were there before.
+    """
+    costs = []
+    for cell in (1, 2, 4):
+        greys = (F.avg_pool2d(x.mean(1, keepdim=True), cell) for x in (before, after))
+        old, new = (x - F.avg_pool2d(x, 5, 1, 2, count_include_pad=False) for x in greys)
+        # Near the outline the contrast is with the scenery.
+        inside = (F.avg_pool2d(F.avg_pool2d(mask, cell), 5, 1, 2) > 0.95).float()
+        planes = torch.cat([old * old, old * new, inside], dim=1) * inside
+        variance, covariance, area = F.avg_pool2d(planes, 12, 6).unbind(1)
+        is_bold = variance / (variance + 0.01)
+        amplitude = covariance.abs() / (variance + 1e-3).sqrt()
+        costs.append((is_bold * amplitude).sum() / (area.sum() + 1))
+    return torch.stack(costs).sum()
+
+
 def lost_features(restored: Tensor, real: Tensor, mask: Tensor) -> Tensor:
     """The difference in light and shade. A coat's overall tone cannot be known, and is left out."""
     ours, theirs = ((x.mean(1, keepdim=True).clamp(min=-1.1) + 1.3).log() for x in (restored, real))

@@ -15,6 +15,7 @@ from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.adversarial import AdversarialObjective
 from mixergan.training.objectives.coat import Coat, unusual_coat
 from mixergan.training.objectives.losses import (
+    kept_pattern,
     lost_features,
     lost_marks,
     lost_shading,
@@ -65,6 +66,8 @@ class SubjectObjective(AdversarialObjective):
             self.view(target[:, :3] * widen(real_mask), real_mask, batch["real_windows"]),
         )
         judged |= unusual_coat(photo, fake, mask, Coat(target[:, :3], real_mask))
+        if self.recipe.loss_weights["ghost"]:
+            judged["ghost"] = kept_pattern(photo, fake, mask)
         if self.reverse:
             judged["undoing"] = self.undoing(self.reverse, target[: -(-len(target) // 2)])
         return judged | {
