@@ -20,11 +20,14 @@ MOST_PIXELS = 24e6  # in a pass. A larger photo's lens resolves no more than thi
 TILE, OVERLAP = 288, 16  # tiles of one shape let both engines plan once, and skip the scenery
 STRIDE = 4  # the network thinks at a quarter of the size, where the paint's content lies
 NOTCH = np.array([-1, 4, 10, 4, -1]) / 16
+# Paint is softer than the shrunken photos that the network learns to restore, so serving lifts its
+# finest stripes. Much more would put a line down the middle of the broad ones.
+LIFTED_NOTCH = NOTCH + 0.6 * np.array([-1, 0, 2, 0, -1]) / 16
 
 
-def without_chequer(pixels: Pixels) -> Pixels:
+def without_chequer(pixels: Pixels, kernel: np.ndarray = NOTCH) -> Pixels:
     """Removes what alternates from pixel to pixel: faint in the paint, but plain once enlarged."""
-    return cv2.sepFilter2D(pixels, -1, NOTCH, NOTCH)
+    return cv2.sepFilter2D(pixels, -1, kernel, kernel)
 
 
 def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask: Pixels) -> Pixels:
@@ -32,7 +35,7 @@ def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask:
     full = photo.shape[0], photo.shape[1]
     if photo.size < LEAST_ENLARGED**2 * paint.size:
         return resize(paint, full)  # adding the photo's own detail would bring the old coat back
-    paint, coarse = without_chequer(paint), without_chequer(brightness(small))
+    paint, coarse = (without_chequer(x, LIFTED_NOTCH) for x in (paint, brightness(small)))
     finest = at_most(full, MOST_PIXELS)
     finest_grey = brightness(shrink(photo, finest))
     while (scale := math.sqrt(3 * math.prod(finest) / paint.size)) >= LEAST_ENLARGED:
