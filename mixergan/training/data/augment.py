@@ -30,12 +30,6 @@ def sharpen(crop: Pixels, random: np.random.Generator) -> None:
         crop[..., :3] = cv2.addWeighted(colour, 1 + amount, cv2.blur(colour, (3, 3)), -amount, 0)
 
 
-def soften(crop: Pixels, random: np.random.Generator) -> None:
-    """As if it were out of focus, or enlarged from a thumbnail."""
-    colour = np.ascontiguousarray(crop[..., :3])
-    crop[..., :3] = cv2.GaussianBlur(colour, (0, 0), random.uniform(0.7, 2.2))
-
-
 def light(count: int, random: np.random.Generator) -> Tensor:
     """Factors for each channel that change exposure and white balance, as [count, 3, 1, 1]."""
     exposure = random.normal(-0.08, 0.16, (count, 1)).clip(-0.6, 0.12)

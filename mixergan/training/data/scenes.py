@@ -5,7 +5,7 @@ import numpy as np
 
 from mixergan.imaging import Pixels, Shape, resize
 from mixergan.pipeline.boxes import Box, patches
-from mixergan.training.data.augment import recolour, sharpen, soften
+from mixergan.training.data.augment import recolour, sharpen
 from mixergan.training.data.batches import crop, mirrored
 from mixergan.training.data.crops import Subjects, log_uniform
 from mixergan.training.data.domain import Domain, Folders
@@ -36,7 +36,7 @@ class Scenes:
             recolour(scene, random)
         if self.people and random.random() < 0.25:
             self.add_person(scene, random)
-        (soften if random.random() < 0.12 else sharpen)(scene, random)
+        sharpen(scene, random)
         return scene
 
     def with_subject(self, shape: Shape, random: np.random.Generator) -> Pixels:
