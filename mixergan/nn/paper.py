@@ -7,6 +7,7 @@ from mixergan.nn.layers import decoder, encoder
 
 def mlp(width: int) -> nn.Sequential:
     first, second = (nn.Linear(width, width, bias=False) for _ in range(2))
+    nn.init.zeros_(second.weight)  # so that a new block passes its input on
     return nn.Sequential(first, nn.GELU(), second)
 
 
@@ -41,6 +42,8 @@ class PaperGenerator(nn.Module):
         self.blocks = nn.Sequential(*(MixerBlock(width, self.grid**2) for _ in range(depth)))
         self.from_tokens = nn.ConvTranspose2d(width, width, patch_size, stride=patch_size)
         self.decoder = nn.Sequential(*decoder((width, width // 2, width // 4)))
+        # The second projection starts as the first's inverse, as nearly as its rank allows.
+        self.from_tokens.weight.data.copy_(nn.init.orthogonal_(self.to_tokens.weight))
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[1:] != (3, side := self.image_size, side):

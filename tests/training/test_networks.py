@@ -28,6 +28,14 @@ def test_the_papers_generator_is_configurable():
     assert generator(x).shape == x.shape and len(generator.blocks) == 2
 
 
+def test_a_new_papers_generator_loses_nothing_between_its_projections_if_a_patch_fits_a_token():
+    generator, x = PaperGenerator(image_size=32, width=16, patch_size=1), torch.randn(1, 16, 8, 8)
+    for layer in (generator.to_tokens, generator.from_tokens):
+        layer.bias.data.zero_()
+    tokens = generator.blocks(generator.to_tokens(x).flatten(2))
+    torch.testing.assert_close(generator.from_tokens(tokens.view_as(x)), x)
+
+
 def test_the_papers_generator_names_the_size_that_it_takes():
     generator = PaperGenerator(image_size=64, width=8, depth=1)
     # The second has the right number of tokens, so nothing else would stop it.
