@@ -82,7 +82,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--reverse",
         metavar="MODEL",
-        help="a subject model for the opposite direction, to learn from",
+        help="a model for the opposite direction, to learn from",
     )
     add_recipe_flags(parser)
     add_device(parser)

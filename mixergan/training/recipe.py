@@ -61,7 +61,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         0.25,
         ge=0,
         le=1,
-        description="the share of subjects shown turned pale or dark; 0 if colour tells them apart",
+        description="the share of sources shown in unusual colours; 0 if colour tells them apart",
     )
     start_from: str | None = None
     reverse: str | None = None  # a model for the opposite direction, whose work it learns to undo
@@ -128,13 +128,14 @@ RECIPES: dict[str, dict[str, Any]] = {
             "adversarial": 0.4,
             "discriminator": 1,
             "range": 10,
+            "undoing": 3,
             # A subject's painter.
             "shading": 0.4,
             "marks": 1,
             "contrast": 12,
             "tone": 4,
-            "undoing": 3,
             "ghost": 0,  # only for an old coat with a pattern: it would also fade eyes and straps
+            "rim": 0,  # only for a new coat with no pattern: stripes have to run to the outline
             # A whole picture's painter.
             "invention": 0.15,
             "structure": 1,
@@ -204,8 +205,8 @@ def make_recipe(
     if unknown := options.keys() - GENERATOR_OPTIONS[generator]:
         raise OptionError(f"The {generator} generator has no {' or '.join(sorted(unknown))}.")
     if reverse:
-        if fields["objective"] != "edit" or not reverse.manifest.finder:
-            raise OptionError("--reverse takes a subject model with a finder, in the fast recipes.")
+        if fields["objective"] != "edit" or fields.get("scope") == "style":
+            raise OptionError("--reverse needs the fast or the thorough recipe, and no style.")
         fields["reverse"] = reverse.name
     if base:
         start, fields["start_from"] = base.manifest.architecture, base.name

@@ -2,6 +2,7 @@
 
 import torch
 
+from mixergan.errors import TrainingError
 from mixergan.nn import LiteGenerator, build_generator
 from mixergan.training.data.curation import curate, lookalikes
 from mixergan.training.data.domain import Folders
@@ -32,6 +33,10 @@ def build_objective(
     recipe = description.recipe.for_stage(stage, description.stages)
     source, target = (domain.training_part() for domain in everything[:2])
     pictures = everything._replace(source=source, target=target)
+    if reverse and bool(reverse.manifest.finder) != description.masks:
+        kind = "a subject" if description.masks else "the whole picture"
+        raise TrainingError(f"This run changes {kind}, and so must its --reverse model.")
+    undone = load_network(reverse) if reverse and stage == "painter" else None
     torch.manual_seed(recipe.seed)
 
     objective: Objective
@@ -41,10 +46,10 @@ def build_objective(
         objective = StyleObjective(recipe, Folders(source, target))
     elif not description.masks:
         telling = curate(source, target, hardware, masks=False)
-        objective = WholeObjective(recipe, Folders(*telling, pictures.others))
+        objective = WholeObjective(recipe, Folders(*telling, pictures.others), undone, target)
     elif stage == "painter":
         matched = Folders(*curate(source, target, hardware, masks=True))
-        objective = SubjectObjective(recipe, matched, load_network(reverse) if reverse else None)
+        objective = SubjectObjective(recipe, matched, undone)
     elif stage == "finder":
         similar = pictures.others and lookalikes(pictures.others, source, hardware)
         objective = FindObjective(recipe, pictures, similar)

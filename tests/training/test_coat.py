@@ -1,8 +1,9 @@
 """The losses that judge a subject's new coat."""
 
+import pytest
 import torch
 
-from mixergan.training.objectives.losses import kept_pattern
+from mixergan.training.objectives.losses import kept_pattern, ragged_rim
 
 MASK = torch.ones(1, 1, 128, 128)
 
@@ -16,3 +17,14 @@ def test_a_faint_copy_of_the_old_stripes_is_a_ghost_and_a_new_pattern_is_not():
         ghost, negative, new = (kept_pattern(old, x, MASK) for x in (old / 10, -old / 10, old.mT))
         assert ghost == negative > 0.02 and new < ghost / 3
         assert kept_pattern(old, old, 0 * MASK) == 0
+
+
+def test_a_fringe_along_the_outline_is_ragged_and_a_lighter_subject_is_not():
+    distance = torch.hypot(*torch.meshgrid(2 * [torch.arange(-64.0, 64)], indexing="ij"))
+    mask = (distance < 40).float()[None, None]
+    photo = (mask - 0.8).expand(1, 3, -1, -1)
+    fringed = photo + stripes(4) * mask * (distance > 36)
+    dimpled = photo + stripes(4) * (distance < 25)
+    assert ragged_rim(photo, fringed, mask) > 0.1
+    assert ragged_rim(photo, photo + 0.6 * mask, mask) == pytest.approx(0, abs=1e-3)
+    assert ragged_rim(photo, dimpled, mask) == 0

@@ -10,7 +10,7 @@ from mixergan.training.backbones import to_tensor
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.labels import PERSON
 from mixergan.training.objectives.losses import invented_detail, lost_structure
-from mixergan.training.objectives.whole import WholeObjective
+from mixergan.training.objectives.whole import WholeObjective, overdone
 from mixergan.training.recipe import make_recipe
 from tests.support import horse
 
@@ -31,8 +31,8 @@ def pictures(data, tmp_path):
     return Domain.prepare(data / "trainA", tmp_path, 128)
 
 
-def losses_of(painter, folders):
-    objective = WholeObjective(make_recipe("fast", image_size=128, batch_size=2), folders)
+def losses_of(painter, folders, reverse=None):
+    objective = WholeObjective(make_recipe("fast", image_size=128, batch_size=2), folders, reverse)
     objective.generators["AtoB"] = painter
     return objective(objective.batch(np.random.default_rng(0)), torch.tensor(1000))
 
@@ -49,6 +49,40 @@ def test_changing_a_person_is_penalised(pictures):
     folders = Folders(pictures, pictures, others=pictures)
     assert losses_of(torch.nn.Identity(), folders)["bystanders"] < 0.01
     assert losses_of(Lighten(), folders)["bystanders"] > 0.02
+
+
+class Recolour(torch.nn.Module):
+    """A painter that moves each channel's values on by `places` channels."""
+
+    def __init__(self, places):
+        super().__init__()
+        self.places = places
+
+    def forward(self, x):
+        return x.roll(self.places, 1)
+
+
+def test_the_painter_that_undoes_the_reverse_one_costs_least(pictures):
+    right, idle, wrong = (
+        losses_of(Recolour(places), Folders(pictures, pictures), Recolour(1))["undoing"]
+        for places in (-1, 0, 1)
+    )
+    assert right < 0.7 * min(idle, wrong)
+
+
+def test_only_a_large_change_is_overdone():
+    torch.manual_seed(0)
+    dusk = torch.full((4, 3, 16, 16), -0.5)
+    assert torch.equal(overdone(dusk, dusk + 0.1), dusk + 0.1)
+    assert (overdone(dusk, dusk + 0.8) > dusk + 0.8).all()
+
+
+def test_a_reverse_model_has_to_be_of_the_runs_kind(data, tmp_path, capsys):
+    small = ["--image-size=64", "--batch-size=1", "--steps=2", "--scope=whole"]
+    for model, status in (("summer2winter", 0), ("horse2zebra", 1)):
+        out = str(tmp_path / model)
+        assert main(["train", str(data), "--out", out, f"--reverse={model}", *small]) == status
+    assert "so must its --reverse model" in capsys.readouterr().err
 
 
 def test_darkening_is_free_and_another_picture_is_not():

@@ -23,6 +23,13 @@ def recolour(crop: Pixels, random: np.random.Generator) -> None:
     crop[..., :3] = (255 * (colour + np.minimum(1.5 * mask, 1) * (new - colour))).clip(0, 255)
 
 
+def tinted(picture: Pixels, random: np.random.Generator) -> Pixels:
+    """In the light of another hour: from a warm evening's to the deep blue of dusk."""
+    coolness, darkness = random.uniform(-0.15, 0.45), random.uniform(0, 0.35)
+    factors = np.exp(coolness * np.array([-1.1, -0.8, 0.3]) - darkness + random.normal(0, 0.04, 3))
+    return cv2.transform(picture, np.diag(factors))
+
+
 def sharpen(crop: Pixels, random: np.random.Generator) -> None:
     """Half of the time. Crops of small pictures are soft, and those of real photos are crisp."""
     if (amount := random.uniform(-1, 1)) > 0:

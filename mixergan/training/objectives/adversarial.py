@@ -24,8 +24,10 @@ Features = tuple[list[Tensor], Tensor]  # likewise, with the backbone's features
 class AdversarialObjective(Objective):
     clip = 10.0
 
-    def __init__(self, recipe: Recipe, *, masked: bool) -> None:
+    def __init__(self, recipe: Recipe, reverse: nn.Module | None, *, masked: bool) -> None:
+        """`reverse` is a painter for the opposite direction, whose work this learns to undo."""
         super().__init__(recipe, {recipe.direction: build_generator(recipe.painter(masked=masked))})
+        self.reverse = reverse and reverse.requires_grad_(False)
         self.discriminators = FeatureDiscriminator(
             dino=recipe.dino, minibatch=recipe.minibatch_discrimination
         )

@@ -125,6 +125,21 @@ def kept_pattern(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
     return torch.stack(costs).sum()
 
 
+def ragged_rim(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
+    """Edges near the outline where the photo had none: a fringe, or paint that overshoots.
+
+    An edge that was there may grow steeper at no cost, as it must when the subject gets lighter.
+    """
+    nearby = F.avg_pool2d(F.avg_pool2d(mask, 2), 7, 1, 3, count_include_pad=False)
+    rim = F.interpolate((8 * nearby * (1 - nearby)).clamp(max=1), scale_factor=2.0)
+    costs = []
+    for axis in (2, 3):
+        old, new = (x.diff(dim=axis).abs().mean(1, keepdim=True) for x in (before, after))
+        invented = (new - old).relu() * (-old / 0.1).exp()
+        costs.append((invented * rim.narrow(axis, 1, old.shape[axis])).sum())
+    return (costs[0] + costs[1]) / (rim.sum() + 1)
+
+
 def lost_features(restored: Tensor, real: Tensor, mask: Tensor) -> Tensor:
     """The difference in light and shade. A coat's overall tone cannot be known, and is left out."""
     ours, theirs = ((x.mean(1, keepdim=True).clamp(min=-1.1) + 1.3).log() for x in (restored, real))

@@ -19,15 +19,14 @@ from mixergan.training.objectives.losses import (
     lost_features,
     lost_marks,
     lost_shading,
+    ragged_rim,
 )
 from mixergan.training.recipe import Recipe
 
 
 class SubjectObjective(AdversarialObjective):
     def __init__(self, recipe: Recipe, folders: Folders, reverse: nn.Module | None) -> None:
-        """`reverse` is a painter for the opposite direction, whose work this learns to undo."""
-        super().__init__(recipe, masked=True)
-        self.reverse = reverse and reverse.requires_grad_(False)
+        super().__init__(recipe, reverse, masked=True)
         self.sources, self.targets = (Subjects(domain).required() for domain in folders[:2])
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
@@ -66,8 +65,9 @@ class SubjectObjective(AdversarialObjective):
             self.view(target[:, :3] * widen(real_mask), real_mask, batch["real_windows"]),
         )
         judged |= unusual_coat(photo, fake, mask, Coat(target[:, :3], real_mask))
-        if self.recipe.loss_weights["ghost"]:
-            judged["ghost"] = kept_pattern(photo, fake, mask)
+        for name, loss in (("ghost", kept_pattern), ("rim", ragged_rim)):
+            if self.recipe.loss_weights[name]:
+                judged[name] = loss(photo, fake, mask)
         if self.reverse:
             judged["undoing"] = self.undoing(self.reverse, target[: -(-len(target) // 2)])
         return judged | {

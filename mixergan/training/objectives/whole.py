@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from mixergan.imaging import Pixels, Shape
 from mixergan.training.backbones import stack
+from mixergan.training.data.augment import light, tinted
 from mixergan.training.data.batches import any_picture, crop
 from mixergan.training.data.crops import Subjects, log_uniform
-from mixergan.training.data.domain import Folders
+from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.labels import PERSON
 from mixergan.training.data.scenes import LABELS, cut_out, paste, unlabelled
 from mixergan.training.objectives.adversarial import AdversarialObjective
@@ -30,15 +32,23 @@ BORDER = 8  # pixels
 class WholeObjective(AdversarialObjective):
     matches_palette = True
 
-    def __init__(self, recipe: Recipe, folders: Folders) -> None:
-        super().__init__(recipe, masked=False)
-        self.folders = folders
+    def __init__(
+        self,
+        recipe: Recipe,
+        folders: Folders,
+        reverse: nn.Module | None = None,
+        reversed_targets: Domain | None = None,
+    ) -> None:
+        """`reversed_targets` are what `reverse` paints: the more kinds of scene, the better."""
+        super().__init__(recipe, reverse, masked=False)
+        self.folders, self.reversed_targets = folders, reversed_targets or folders.target
         inset = INSET if recipe.image_size >= 4 * INSET else 0
         self.middle = (slice(inset, -inset or None),) * 2
         self.people = Subjects(folders.others, PERSON) if folders.others else None
 
     def source(self, shape: Shape, random: np.random.Generator) -> Pixels:
-        return crop(any_picture(self.folders.source, random), shape, random)
+        picture = crop(any_picture(self.folders.source, random), shape, random)
+        return tinted(picture, random) if random.random() < self.recipe.recolour else picture
 
     def target(self, shape: Shape, random: np.random.Generator) -> Pixels:
         return crop(any_picture(self.folders.target, random), shape, random)
@@ -55,13 +65,18 @@ class WholeObjective(AdversarialObjective):
 
         sources = [self.source(shape, random) for _ in range(count)]
         again = sources[: math.ceil(SHOWN_AGAIN * count)]
-        return {
+        batch = {
             "source": stack(sources),
             "target": stack(self.target(shape, random) for _ in range(count)),
             "fake_windows": windows(),
             "real_windows": windows(),
             "middles": stack(with_person(one[self.middle], self.people, random) for one in again),
         }
+        if self.reverse:
+            chosen = [any_picture(self.reversed_targets, random) for _ in sources[::2]]
+            batch["reversed"] = stack(crop(picture, shape, random) for picture in chosen)
+            batch["light"] = light(len(chosen), random)
+        return batch
 
     def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
         source, target = batch["source"], batch["target"]
@@ -74,7 +89,20 @@ class WholeObjective(AdversarialObjective):
         judged |= {name: self.ramp(step) * loss for name, loss in keeping.items()}
         if self.matches_palette:
             judged["palette"] = palette_distance(fake, target)
+        if self.reverse:
+            judged["undoing"] = self.undoing(self.reverse, batch["reversed"], batch["light"])
         return judged | {"range": (fake.abs() - 1).relu().mean()}
+
+    def undoing(self, reverse: nn.Module, real: Tensor, lit: Tensor) -> Tensor:
+        """Real targets and what the reverse painter makes of them are pairs.
+
+        They show which parts of a scene change and which stay, as a discriminator hardly does.
+        """
+        with torch.no_grad():
+            shown = ((overdone(real, reverse(real).clamp(-1, 1)) + 1) * lit - 1).clamp(-1, 1)
+        restored = self.generator(shown.contiguous(memory_format=torch.channels_last))
+        error = F.avg_pool2d(restored - real, 4)
+        return error.abs().mean() + 2 * (error - error.mean(1, keepdim=True)).abs().mean()
 
     def likeness(self, source: Tensor, fake: Tensor) -> dict[str, Tensor]:
         """The losses that keep it the same picture."""
@@ -100,6 +128,16 @@ class WholeObjective(AdversarialObjective):
             may_be_skin = person * (photo[:, :1] > photo[:, 2:] + 0.1)
             losses["bystanders"] = (error * (1 + 4 * may_be_skin)).mean()
         return losses
+
+
+def overdone(before: Tensor, after: Tensor) -> Tensor:
+    """Takes large changes further, by a random amount: a painter gives frost, and life deep snow.
+
+    Those places come closer to white or black, and lose their texture.
+    """
+    change = F.avg_pool2d((after - before).mean(1, keepdim=True), 5, 1, 2)
+    share = (4 * change.abs() - 0.6).clamp(0, 0.9) * torch.rand_like(change[..., :1, :1]).sqrt()
+    return torch.lerp(after, 0.9 * change.sign(), share)
 
 
 def with_person(picture: Pixels, people: Subjects | None, random: np.random.Generator) -> Pixels:
