@@ -39,8 +39,10 @@ class Hardware:
     processes: int = 1
 
     def __str__(self) -> str:
-        cuda = self.device.type == "cuda"
-        unit = torch.cuda.get_device_name() if cuda else f"{torch.get_num_threads()} CPU threads"
+        threads = torch.get_num_threads()
+        unit = f"{threads} CPU threads" if threads > 1 else "1 CPU thread"
+        if self.device.type == "cuda":
+            unit = torch.cuda.get_device_name()
         count = f"{self.processes} x " if self.processes > 1 else ""
         return f"{count}{unit} in {str(self.dtype).removeprefix('torch.')}"
 
