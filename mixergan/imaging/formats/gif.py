@@ -51,4 +51,4 @@ def is_cut_off(data: bytes) -> bool:
 
 def write(frames: list[Photo], output: Output) -> bytes:
     image = vips.join_frames(frames, output)
-    return image.gifsave_buffer(effort=4, keep_duplicate_frames=True, keep="none")
+    return image.gifsave_buffer(effort=3, keep_duplicate_frames=True, keep="none")
