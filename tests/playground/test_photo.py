@@ -60,6 +60,10 @@ def test_the_gallery_has_every_model_with_its_own_sample_or_says_that_it_has_non
     expect(licence).to_be_hidden()
 
     page.get_by_role("link", name="Gallery").click()
+    press(page, "zebra2horse")
+    expect(page.get_by_text("by Eatcha, and was striped by horse2zebra")).to_be_visible()
+
+    page.get_by_role("link", name="Gallery").click()
     with page.expect_file_chooser() as chooser:
         press(page, re.compile("No sample comes with this model.*my-own"))
     expect(page.get_by_role("button", name="No sample for this model")).to_be_disabled()

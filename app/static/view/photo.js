@@ -37,10 +37,10 @@ function drawBrush({ original: { width, height }, draft, brushSize }) {
 function drawCredit(sample) {
   set($("credit"), { hidden: !sample });
   if (!sample) return;
-  const { author, licence } = sample;
+  const { author, change, licence } = sample;
   const [words, link] = $("credit").children;
-  const terms = licence ? "was shrunk. Its licence:" : "in the public domain.";
-  say(words, `This sample is ${author ? `by ${author}, and ` : ""}${terms}`);
+  const facts = [author && `by ${author}`, change && `was ${change}`, !licence && "in the public domain"];
+  say(words, `This sample is ${facts.filter(Boolean).join(", and ")}.${licence ? " Its licence:" : ""}`);
   say(link, licence?.name);
   point(link, "href", licence?.url);
 }
