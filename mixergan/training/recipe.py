@@ -114,7 +114,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         return min(1.0, (1 - progress) / (1 - self.hold))
 
 
-CYCLE_WEIGHTS = {"adversarial": 1, "discriminator": 1, "cycle": 10, "identity": 5}
+# `edges` is in neither paper. It makes a short run sharper.
+CYCLE_WEIGHTS = {"adversarial": 1, "discriminator": 1, "cycle": 10, "identity": 5, "edges": 0}
 
 RECIPES: dict[str, dict[str, Any]] = {
     "fast": {
@@ -136,6 +137,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "tone": 4,
             "ghost": 0,  # only for an old coat with a pattern: it would also fade eyes and straps
             "rim": 0,  # only for a new coat with no pattern: stripes have to run to the outline
+            "blotches": 0,  # likewise
             # A whole picture's painter.
             "invention": 0.15,
             "structure": 1,

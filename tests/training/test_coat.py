@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from mixergan.training.objectives.losses import kept_pattern, ragged_rim
+from mixergan.training.objectives.losses import blotches, kept_pattern, ragged_rim
 
 MASK = torch.ones(1, 1, 128, 128)
 
@@ -28,3 +28,12 @@ def test_a_fringe_along_the_outline_is_ragged_and_a_lighter_subject_is_not():
     assert ragged_rim(photo, fringed, mask) > 0.1
     assert ragged_rim(photo, photo + 0.6 * mask, mask) == pytest.approx(0, abs=1e-3)
     assert ragged_rim(photo, dimpled, mask) == 0
+
+
+def test_new_streaks_are_blotches_and_the_finest_texture_or_the_photos_own_edges_are_not():
+    photo, plain = stripes(32), torch.zeros(1, 3, 128, 128)
+    dimples = 0.2 * torch.tensor([1.0, -1]).repeat(64)
+    assert blotches(plain, photo, MASK) > 0.3
+    assert blotches(plain, plain + dimples, MASK) == 0
+    assert blotches(photo, 0.3 - photo / 2, MASK) == 0
+    assert blotches(plain, photo, 0 * MASK) == 0

@@ -12,6 +12,7 @@ from mixergan.nn import LiteGenerator, build_generator
 from mixergan.training.data.domain import Folders
 from mixergan.training.loop import train
 from mixergan.training.objectives.cycle import CycleObjective
+from mixergan.training.objectives.losses import changed_edges
 from mixergan.training.recipe import make_recipe
 from mixergan.training.run import Run
 from mixergan.zoo.bundle import Bundle
@@ -161,9 +162,8 @@ sys.exit(main())
 
 
 def test_each_loss_moves_only_its_own_networks():
-    objective = CycleObjective(
-        make_recipe("cyclegan", image_size=64, width=8, depth=1), Folders(None, None)
-    )
+    recipe = make_recipe("cyclegan", image_size=64, width=8, depth=1, loss_weights={"edges": 1})
+    objective = CycleObjective(recipe, Folders(None, None))
     for name, loss in objective(
         dict(zip("AB", torch.rand(2, 1, 3, 64, 64), strict=True)), 0
     ).items():
@@ -173,11 +173,19 @@ def test_each_loss_moves_only_its_own_networks():
         assert moved == {"discriminators" if name.startswith("discriminator") else "generators"}
 
 
+def test_a_blur_and_a_grid_change_edges_and_a_new_colour_does_not():
+    photo, grid = torch.rand(1, 3, 32, 32), torch.zeros(1, 3, 32, 32)
+    grid[..., ::4] = 0.3
+    assert changed_edges(photo, photo + grid) > 0.1
+    assert changed_edges(photo, torch.nn.functional.avg_pool2d(photo, 3, 1, 1)) > 0.1
+    assert changed_edges(photo, photo + torch.rand(3, 1, 1)) == pytest.approx(0, abs=1e-6)
+
+
 def test_the_paper_recipe_is_the_papers():
     recipe = make_recipe("paper")
     assert (recipe.learning_rate, recipe.batch_size, recipe.steps) == (3e-4, 16, 20_000)
     factors = [recipe.learning_rate_factor(progress) for progress in (0, 0.4, 0.7, 1)]
-    assert factors == pytest.approx([1, 1, 0.5, 0])
+    assert factors == pytest.approx([1, 1, 0.5, 0]) and recipe.loss_weights["edges"] == 0
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from mixergan.training.backbones import stack
 from mixergan.training.data.batches import any_picture, crop
 from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.base import Objective, frozen
+from mixergan.training.objectives.losses import changed_edges
 from mixergan.training.recipe import Recipe
 
 HISTORY = 50
@@ -68,6 +69,8 @@ class CycleObjective(Objective):
             losses[f"cycle/{way}"] = (restored - source).abs().mean()
             if step < self.recipe.identity_steps:
                 losses[f"identity/{way}"] = (generator(target) - target).abs().mean()
+            if self.recipe.loss_weights["edges"]:
+                losses[f"edges/{way}"] = changed_edges(source, fake)
 
             shown = self.histories[way](fake, int(step) * len(fake))
             errors = (judge(target).float() - 1).square() + judge(shown).float().square()

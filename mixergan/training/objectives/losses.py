@@ -41,6 +41,12 @@ def invented_colour(before: Tensor, after: Tensor) -> Tensor:
     return costs[0] + costs[1]
 
 
+def changed_edges(before: Tensor, after: Tensor) -> Tensor:
+    """How much the steps between neighbouring pixels differ: a blur costs, and so does a grid."""
+    down, across = ((after - before).diff(dim=axis).abs().mean() for axis in (2, 3))
+    return down + across
+
+
 def steepness(x: Tensor, side: int) -> Tensor:
     """The root mean square gradient in squares of that side, 4 pixels apart."""
     squares = x.diff(dim=2)[..., 1:].square() + x.diff(dim=3)[:, :, 1:].square()
@@ -138,6 +144,24 @@ def ragged_rim(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
         invented = (new - old).relu() * (-old / 0.1).exp()
         costs.append((invented * rim.narrow(axis, 1, old.shape[axis])).sum())
     return (costs[0] + costs[1]) / (rim.sum() + 1)
+
+
+def blotches(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
+    """Edges on the subject that are steeper than any that the photo had there: mottles, scratches.
+
+    The finest texture does not count, so a peel may still be dimpled.
+    """
+    costs = []
+    for cell in (2, 8):
+        inside = (F.avg_pool2d(mask, cell) > 0.95).float()
+        for axis in (2, 3):
+            old, new = (F.avg_pool2d(x, cell).diff(dim=axis).abs() for x in (before, after))
+            invented = (new - old.amax(1, keepdim=True)).relu().mean(1, keepdim=True)
+            where = inside.narrow(axis, 1, old.shape[axis]) * inside.narrow(
+                axis, 0, old.shape[axis]
+            )
+            costs.append((invented * where).sum() / (where.sum() + 1))
+    return torch.stack(costs).sum()
 
 
 def lost_features(restored: Tensor, real: Tensor, mask: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.adversarial import AdversarialObjective
 from mixergan.training.objectives.coat import Coat, unusual_coat
 from mixergan.training.objectives.losses import (
+    blotches,
     kept_pattern,
     lost_features,
     lost_marks,
@@ -65,7 +66,7 @@ class SubjectObjective(AdversarialObjective):
             self.view(target[:, :3] * widen(real_mask), real_mask, batch["real_windows"]),
         )
         judged |= unusual_coat(photo, fake, mask, Coat(target[:, :3], real_mask))
-        for name, loss in (("ghost", kept_pattern), ("rim", ragged_rim)):
+        for name, loss in (("ghost", kept_pattern), ("rim", ragged_rim), ("blotches", blotches)):
             if self.recipe.loss_weights[name]:
                 judged[name] = loss(photo, fake, mask)
         if self.reverse:
