@@ -105,4 +105,7 @@ class CpuEngine:
     def run(self, picture: Pixels) -> Inference:
         shape = picture.shape[0], picture.shape[1]
         with self._lanes.get(shape, self._lanes[ANY_SHAPE]).take() as request:
-            return Inference(request.infer(picture[None], share_inputs=True)[0][0])
+            result = request.infer(picture[None], share_inputs=True)[0][0]
+            # Or each idle lane would keep up to 26 MB of buffers, which take no time to get back.
+            request.get_compiled_model().release_memory()
+        return Inference(result)

@@ -1,4 +1,4 @@
-"""Copies of a compiled model, each for one thread at a time. They cost up to 35 MB apiece."""
+"""Copies of a compiled model, each for one thread at a time. They cost about 20 MB apiece."""
 
 import threading
 import time
