@@ -1,6 +1,7 @@
 """How a server's or worker's process listens, is scheduled and ends."""
 
 import ctypes
+import gc
 import logging
 import multiprocessing
 import os
@@ -18,6 +19,7 @@ from mixergan.runtime.driver import gpus_lost
 log = logging.getLogger(__name__)
 
 M_ARENA_MAX = -8  # of mallopt
+OBJECTS_PER_COLLECTION = 50_000
 EXIT_SECONDS = 10
 UNREADY_SECONDS = 3  # how long /readyz reports lost GPUs before the process stops
 
@@ -27,7 +29,7 @@ def address_family(host: str) -> socket.AddressFamily:
 
 
 def tune_for_throughput(cores: int) -> None:
-    """Sets the scheduling policy and malloc's arenas, also for threads that start later."""
+    """Sets scheduling, malloc's arenas and garbage collection, also for threads to come."""
     # By default Linux lets a thread that wakes interrupt a running one, though it may then only
     # wait for the GIL while another core idles. Under the batch policy it waits for its turn.
     if sys.platform == "linux":
@@ -36,6 +38,9 @@ def tune_for_throughput(cores: int) -> None:
     # With an arena for each thread, the memory that one thread frees is of no use to the others.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, max(1, cores // 2))
+    # By default the collector keeps searching the requests that wait, and stops all threads to do
+    # so. No picture depends on it: each is freed when its last reference goes.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
 def call_later(seconds: float, call: Callable[[], None]) -> None:
