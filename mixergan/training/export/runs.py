@@ -40,8 +40,8 @@ def export_run(
         network, chosen = build_generator(architecture), checkpoint if is_painter else "last"
         network.load_state_dict(saved.load_weights(chosen, way))
         notes = saved.notes(chosen, way)
-        minutes = notes["seconds"] / 60
-        lengths.append(f"- {stage.capitalize()}: {notes['step']} steps, in {minutes:.1f} minutes.")
+        length = f"{notes['step']} steps, in {notes['seconds'] / 60:.1f} minutes"
+        lengths.append(f"- {stage.capitalize()}: {length if notes['step'] else 'kept as it was'}.")
 
         sources = sources or run.checkpoints("painter").load_samples(way)
         if is_painter:
