@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from mixergan.app.cli import main
+from PIL import ImageOps
 
 from mixergan import Translator
 from mixergan.errors import TrainingError
@@ -71,7 +72,7 @@ def test_train_export_serve(recipe, flags, data, home, tmp_path, capsys):
         Run(run).checkpoints("painter").load_weights("best", "BtoA"),
     )
     assert all(torch.equal(w, trained[k].half().float()) for k, w in generator.state_dict().items())
-    picture = horse((64, 64))
+    picture = ImageOps.invert(horse((64, 64)))  # like B, from which int8 has its ranges
     expected = OnBytes(generator)(torch.tensor(np.array(picture))[None])[0]
     assert difference(translator(picture), expected).mean() < 2.5
 
