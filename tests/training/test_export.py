@@ -72,7 +72,8 @@ def test_train_export_serve(recipe, flags, data, home, tmp_path, capsys):
         Run(run).checkpoints("painter").load_weights("best", "BtoA"),
     )
     assert all(torch.equal(w, trained[k].half().float()) for k, w in generator.state_dict().items())
-    picture = ImageOps.invert(horse((64, 64)))  # like B, from which int8 has its ranges
+    # int8 is calibrated on the model's source pictures, and those in trainB are negatives.
+    picture = ImageOps.invert(horse((64, 64)))
     expected = OnBytes(generator)(torch.tensor(np.array(picture))[None])[0]
     assert difference(translator(picture), expected).mean() < 2.5
 
