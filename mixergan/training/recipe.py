@@ -133,6 +133,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             # A subject's painter.
             "shading": 0.4,
             "marks": 1,
+            "eyes": 0,  # only for animals, and slow on a CPU
             "contrast": 12,
             "tone": 4,
             "ghost": 0,  # only for an old coat with a pattern: it would also fade eyes and straps

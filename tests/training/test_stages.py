@@ -120,7 +120,9 @@ class HostWatch(TorchDispatchMode):
 def test_a_step_that_a_gpu_replays_needs_nothing_of_the_host(run, kind):
     """The meta device stands in for the GPU. It holds no values, so reading one raises."""
     stored, stage = run.description(), kind if kind in STAGES else "painter"
-    changes = {"dino": True} | ({} if kind in STAGES else {"scope": kind})
+    every_loss = dict.fromkeys(stored.recipe.loss_weights, 1)
+    changes = {"dino": True, "loss_weights": every_loss}
+    changes |= {} if kind in STAGES else {"scope": kind}
     description = stored.model_copy(
         update={"recipe": stored.recipe.model_copy(update=changes), "masks": kind in STAGES}
     )
