@@ -1,4 +1,4 @@
-"""The loss that keeps an animal's eyes, which are too small for a discriminator to miss."""
+"""The loss that keeps an animal's eyes, which are so small that a discriminator ignores them."""
 
 from pathlib import Path
 
