@@ -9,8 +9,8 @@ from mixergan import Translator
 from mixergan.training.backbones import to_tensor
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.labels import PERSON
-from mixergan.training.objectives.losses import invented_detail, lost_structure
-from mixergan.training.objectives.whole import WholeObjective, overdone
+from mixergan.training.objectives.losses import invented_colour, invented_detail, lost_structure
+from mixergan.training.objectives.whole import BAR, WholeObjective, overdone
 from mixergan.training.recipe import make_recipe
 from tests.support import horse
 
@@ -104,3 +104,15 @@ def test_a_style_is_trained_served_at_two_sizes_and_fine_tuned(data, tmp_path):
         assert translator(horse(size)).size == size
     assert shown == [(64, 64), (128, 128)]
     assert make_recipe("fast", base=translator.bundle).scope == "style"
+
+
+def test_foliage_hides_a_streak_from_short_edges_but_not_from_long_ones():
+    foliage = 0.3 * torch.randn(1, 3, 96, 96, generator=torch.Generator().manual_seed(0))
+    night = foliage / 4
+    streaked = night.clone()
+    streaked[:, 0] += 0.1 * (torch.arange(96) // 4 % 2)
+
+    def added(length):
+        return invented_colour(foliage, streaked, length) - invented_colour(foliage, night, length)
+
+    assert added(BAR) > 5 * added(2) > 0

@@ -31,11 +31,14 @@ def invented_detail(before: Tensor, after: Tensor) -> Tensor:
     return costs[0] + costs[1]
 
 
-def invented_colour(before: Tensor, after: Tensor) -> Tensor:
-    """Edges of colour where the picture had no edge: rainbow streaks, or blotches."""
+def invented_colour(before: Tensor, after: Tensor, length: int = 2) -> Tensor:
+    """Edges of colour where the picture had no edge: rainbow streaks, or blotches.
+
+    Edges are averaged along `length` pixels. Foliage then cancels out, and hides no long streak.
+    """
     costs = []
-    for axis in (2, 3):
-        old, new = (F.avg_pool2d(x, 2).diff(dim=axis) for x in (before, after))
+    for axis, cell in ((2, (2, length)), (3, (length, 2))):
+        old, new = (F.avg_pool2d(x, cell).diff(dim=axis) for x in (before, after))
         old_edge, new_edge = ((x - x.mean(1, keepdim=True)).abs().mean(1) for x in (old, new))
         costs.append((new_edge - old_edge - 0.15 * old.mean(1).abs()).relu().mean())
     return costs[0] + costs[1]

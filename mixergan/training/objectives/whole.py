@@ -27,6 +27,7 @@ from mixergan.training.recipe import Recipe
 SHOWN_AGAIN = 0.25  # the share of sources whose middle is painted a second time
 INSET = 32  # pixels, from a source's border to its middle's. A multiple of the painter's stride
 BORDER = 8  # pixels
+BAR = 24  # pixels: the length of a streak that the `bars` loss looks for
 
 
 class WholeObjective(AdversarialObjective):
@@ -86,6 +87,8 @@ class WholeObjective(AdversarialObjective):
             self.view(target, everywhere, batch["real_windows"]),
         )
         keeping = self.likeness(source, fake) | self.consistency(batch["middles"], fake)
+        if self.recipe.loss_weights["bars"]:
+            keeping["bars"] = invented_colour(source, fake, BAR)
         judged |= {name: self.ramp(step) * loss for name, loss in keeping.items()}
         if self.matches_palette:
             judged["palette"] = palette_distance(fake, target)
