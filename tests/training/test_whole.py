@@ -113,6 +113,7 @@ def test_foliage_hides_a_streak_from_short_edges_but_not_from_long_ones():
     streaked[:, 0] += 0.1 * (torch.arange(96) // 4 % 2)
 
     def added(length):
-        return invented_colour(foliage, streaked, length) - invented_colour(foliage, night, length)
+        plain, marked = (invented_colour(foliage, x, length=length) for x in (night, streaked))
+        return marked - plain
 
     assert added(BAR) > 5 * added(2) > 0

@@ -31,7 +31,7 @@ def invented_detail(before: Tensor, after: Tensor) -> Tensor:
     return costs[0] + costs[1]
 
 
-def invented_colour(before: Tensor, after: Tensor, length: int = 2) -> Tensor:
+def invented_colour(before: Tensor, after: Tensor, *, length: int = 2) -> Tensor:
     """Edges of colour where the picture had no edge: rainbow streaks, or blotches.
 
     Edges are averaged along `length` pixels. Foliage then cancels out, and hides no long streak.

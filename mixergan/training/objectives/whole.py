@@ -88,7 +88,7 @@ class WholeObjective(AdversarialObjective):
         )
         keeping = self.likeness(source, fake) | self.consistency(batch["middles"], fake)
         if self.recipe.loss_weights["bars"]:
-            keeping["bars"] = invented_colour(source, fake, BAR)
+            keeping["bars"] = invented_colour(source, fake, length=BAR)
         judged |= {name: self.ramp(step) * loss for name, loss in keeping.items()}
         if self.matches_palette:
             judged["palette"] = palette_distance(fake, target)
