@@ -144,7 +144,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "structure": 1,
             "palette": 2,
             "streaks": 30,
-            "bars": 0,  # for targets with long coloured reflections, such as cities at night
+            "bars": 0,  # only for a painter that draws long coloured streaks despite `streaks`
             "borders": 2,
             "bystanders": 2,
             # A style's painter has these too.

@@ -11,8 +11,8 @@ from mixergan.nn.layers import standardise
 from mixergan.training.backbones import DINO, pretrained
 
 PROBE = Path(__file__).with_suffix(".txt")
-SIZE = 336  # at which DINOv2 looks at a crop: 24 patches a side
-UNLIKELY, LIKELY = 0.55, 0.95  # the probe's scores
+SIZE = 336  # pixels a side that a crop is resized to for DINOv2, which makes 24x24 patches
+UNLIKELY, LIKELY = 0.55, 0.95  # the probe's scores for a patch with no eye, and for one with an eye
 
 
 class Eyes(nn.Module):
@@ -25,7 +25,7 @@ class Eyes(nn.Module):
 
     @torch.no_grad()
     def find(self, photo: Tensor) -> Tensor:
-        """From 0 to 1 for each pixel. Most eyes are smaller than a patch, and its darkest part."""
+        """How much each pixel belongs to an eye, from 0 to 1."""
         shown = standardise(F.interpolate(photo, SIZE, mode="bilinear"))
         tokens = self.dino.forward_features(shown)[:, 1:].float()
         scores = (tokens * self.probe[:-1]).sum(2) + self.probe[-1]
@@ -33,6 +33,7 @@ class Eyes(nn.Module):
         scores = F.interpolate(scores, photo.shape[2:], mode="bicubic")
         near = ((scores - UNLIKELY) / (LIKELY - UNLIKELY)).clamp(0, 1)
 
+        # Most eyes are smaller than a patch, so only the pixels darker than those around count.
         grey = F.avg_pool2d(photo.mean(1, keepdim=True), 3, 1, 1, count_include_pad=False)
         sums, area = F.avg_pool2d(torch.cat([grey * near, near], dim=1), 31, 4, 15).split(1, dim=1)
         around = F.interpolate(sums / (area + 1e-6), photo.shape[2:], mode="bilinear")
