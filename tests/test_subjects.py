@@ -25,7 +25,7 @@ from tests.support import (
 )
 
 ROUTE = "/translate/horse2zebra"
-FLANK = (760, 330, 850, 400)
+FLANK, EYE = (760, 330, 850, 400), (174, 274, 186, 286)
 
 
 def meadow(size):
@@ -80,6 +80,16 @@ def test_only_the_mask_that_is_reported_changes(translator, size):
     assert 0.15 < result.subject_area < 0.3
     edits = changed(photo, result)
     assert not edits[mask == 0].any() and edits[mask == 255].mean() > 0.95
+
+
+@pytest.mark.parametrize("scale", [1, 3])
+def test_an_eye_that_the_painter_covered_comes_back(translator, monkeypatch, scale):
+    monkeypatch.setattr(
+        translator.pipeline.painter, "run", lambda x: Inference(np.full_like(x[..., :3], 200))
+    )
+    result = translator(horse((1024 * scale, 664 * scale))).convert("L")
+    eye, flank = (np.asarray(result.crop([scale * n for n in box])) for box in (EYE, FLANK))
+    assert eye.min() < 50 and flank.min() > 120
 
 
 def test_the_detail_network_makes_stripes_crisper(translator, monkeypatch):

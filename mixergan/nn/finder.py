@@ -12,6 +12,7 @@ from mixergan.pipeline.find import LOGIT_RANGE
 TRUNK = "timm/efficientnet_lite0.ra_in1k"
 SKIPS = {0: 16, 1: 24, 2: 40, 4: 112}  # the trunk's last stage at each size, and its channels
 FEATURES = 1280
+RARITY = 5  # of eyes, as a logit. It spares their decoder from having to learn that first
 
 
 class Merge(nn.Module):
@@ -27,15 +28,37 @@ class Merge(nn.Module):
         return F.silu(self.mix(F.silu(x + self.skip(skip))))
 
 
+class EyeDecoder(nn.Module):
+    """Shares only the frozen trunk with the outline's decoder, so either can be trained alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.narrow = nn.Sequential(conv(FEATURES, 32, 1), nn.SiLU())
+        self.merges = nn.ModuleList(
+            [
+                Merge(32, 112, 56, deep=True),
+                Merge(56, 40, 32, deep=True),
+                Merge(32, 24, 16, deep=False),
+            ]
+        )
+        self.head = conv(16, 1, gain=0.3)
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        y = self.narrow(features[-1])
+        for merge, skip in zip(self.merges, features[-2:0:-1], strict=True):
+            y = merge(y, skip)
+        return F.interpolate(self.head(y).float(), scale_factor=2.0, mode="bilinear") - RARITY
+
+
 class Finder(nn.Module):
     """Takes pictures in [-1, 1], and gives three planes of scaled logits at half their size.
 
     The first says which pixels are the subject's, and the second which are people's. The third is
     the evidence that a thing is the subject and no lookalike: it counts only as a mean over the
-    whole thing.
+    whole thing. With `eyes`, a fourth says which pixels are the subject's eyes.
     """
 
-    def __init__(self, trunk: nn.Module | None = None) -> None:
+    def __init__(self, trunk: nn.Module | None = None, *, eyes: bool = False) -> None:
         """Without a pretrained `trunk`, its weights have yet to be loaded."""
         super().__init__()
         net = fold_batch_norms((trunk or timm.create_model(TRUNK.removeprefix("timm/"))).eval())
@@ -57,16 +80,22 @@ class Finder(nn.Module):
         )
         self.head = conv(16, 2, gain=0.3)
         self.evidence = conv(FEATURES, 1, 1, gain=0.0)
+        self.eyes = EyeDecoder() if eyes else None
 
-    def forward(self, x: Tensor) -> Tensor:
+    def features(self, x: Tensor) -> list[Tensor]:
+        """The trunk's, from half the picture's size down to a 32nd."""
         x, skips = standardise(x), []
         for index, stage in enumerate(self.trunk):
             x = stage(x)
             if index in SKIPS:
                 skips.append(x)
-        x = F.dropout2d(x, 0.2, self.training)
-        y = self.narrow(x)
+        return [*skips, F.dropout2d(x, 0.2, self.training)]
+
+    def forward(self, x: Tensor) -> Tensor:
+        *skips, last = features = self.features(x)
+        y = self.narrow(last)
         for merge in self.merges:
             y = merge(y, skips.pop())
-        evidence = F.interpolate(self.evidence(x).float(), y.shape[2:], mode="bilinear")
-        return torch.cat([self.head(y).float(), evidence], dim=1) / LOGIT_RANGE
+        evidence = F.interpolate(self.evidence(last).float(), y.shape[2:], mode="bilinear")
+        eyes = [self.eyes(features)] if self.eyes else []
+        return torch.cat([self.head(y).float(), evidence, *eyes], dim=1) / LOGIT_RANGE

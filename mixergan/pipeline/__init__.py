@@ -1,5 +1,6 @@
 """Edits a decoded photo: find the subjects, paint them, add detail, and blend them in."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +11,8 @@ from mixergan.pipeline import detail, style
 from mixergan.pipeline.blend import lay_over, snap
 from mixergan.pipeline.boxes import Box
 from mixergan.pipeline.carry import Pyramid
-from mixergan.pipeline.find import find_mask
+from mixergan.pipeline.eyes import Eye, find_eyes, put_back
+from mixergan.pipeline.find import find_subjects, outline
 from mixergan.pipeline.fit import Fit, stretch
 from mixergan.pipeline.network import Network
 from mixergan.pipeline.paint import even_colour, groups, painter_input
@@ -29,6 +31,7 @@ class Subject(NamedTuple):
     window: Box
     mask: Pixels | None = None  # for the painter
     opacity: Pixels | None = None  # of the paint. With none, all of the window is painted
+    eyes: Sequence[Eye] = ()  # placed in the window
 
     @property
     def area(self) -> float:
@@ -51,18 +54,22 @@ class Pipeline:
         if "finder" not in self.networks:
             return [Subject(box, opacity=given)]
         with watch.timing("find"):
-            pixels = photo.part(box.slices).flattened()
-            mask = find_mask(self.networks["finder"], pixels) if given is None else given
-            if mask is None:
-                return []
-            return [
-                Subject(
-                    window.placed(box.shape, box),
-                    part,
-                    snap(part, pixels[window.slices]) if given is None else part,
-                )
-                for window, part in groups(mask, Box.whole(box.shape), self.painter.shapes[0])
-            ]
+            if given is None:
+                subjects = self._search(photo.part(box.slices).flattened())
+            else:
+                parts = groups(given, Box.whole(box.shape), self.painter.shapes[0])
+                subjects = [Subject(window, part, part) for window, part in parts]
+            return [one._replace(window=one.window.placed(box.shape, box)) for one in subjects]
+
+    def _search(self, pixels: Pixels) -> list[Subject]:
+        finder, bounds = self.networks["finder"], Box.whole(pixels.shape)
+        if not (views := find_subjects(finder, pixels)):
+            return []
+        eyes, subjects = find_eyes(finder, pixels, views), []
+        for window, mask in groups(outline(views, bounds), bounds, self.painter.shapes[0]):
+            own = [Eye(box.within(window), logits) for box, logits in eyes if (box & window).area]
+            subjects.append(Subject(window, mask, snap(mask, pixels[window.slices]), own))
+        return subjects
 
     def paint(self, photo: Photo, subject: Subject, strength: float, watch: Stopwatch) -> int:
         """Edits the photo in place. Returns the size of the batch that the painter ran it in."""
@@ -84,6 +91,8 @@ class Pipeline:
                 with watch.timing("carry"):
                     pyramid.carry_up(painted, 1, onto=(full := part.pixels.copy()))
         with watch.timing("blend"):
+            for eye in subject.eyes:
+                put_back(eye, part.pixels, onto=full)
             opacity = OPAQUE if subject.opacity is None else subject.opacity
             lay_over(full, opacity, strength, onto=part.pixels)
         return batch_size
@@ -108,7 +117,7 @@ class Pipeline:
 def draw_mask(subjects: list[Subject], photo: Photo) -> Pixels:
     """The subjects' opacity at the photo's size."""
     mask = np.zeros(photo.shape, np.uint8)
-    for window, _, opacity in subjects:
+    for window, _, opacity, _ in subjects:
         part = mask[window.slices]
         np.maximum(part, 255 if opacity is None else stretch(opacity, window.shape), out=part)
     return mask

@@ -1,6 +1,7 @@
 """Finds the subjects: a look at the whole photo, and then a closer one at each candidate."""
 
 import math
+from collections.abc import Sequence
 from functools import cache, partial
 from itertools import compress
 from typing import NamedTuple
@@ -62,8 +63,9 @@ class Things:
 class View:
     """What the finder makes of one window on the photo."""
 
-    def __init__(self, window: Box, outline: Logits, evidence: Logits) -> None:
-        self.window, self.outline = window, outline
+    def __init__(self, window: Box, planes: Sequence[Logits]) -> None:
+        outline, _, evidence, *eyes = planes
+        self.window, self.outline, self.eyes = window, outline, eyes[0] if eyes else None
         self.things = cache(partial(Things, outline, evidence))
 
     def boxes(self, bar: Bar, least_area: float = LEAST_AREA) -> list[Box]:
@@ -85,8 +87,7 @@ def look(finder: Network, pixels: Pixels, window: Box) -> View:
     fit = Fit.nearest(window.shape, finder.shapes)
     planes = finder.run(fit.pad(shrink(pixels[window.slices], fit.content))).picture
     seen = planes[: math.ceil(fit.content[0] / 2), : math.ceil(fit.content[1] / 2)]
-    outline, _, evidence = cv2.split((seen - np.float32(127.5)) * np.float32(LOGIT_RANGE / 127.5))
-    return View(window, outline, evidence)
+    return View(window, cv2.split((seen - np.float32(127.5)) * np.float32(LOGIT_RANGE / 127.5)))
 
 
 def first_windows(bounds: Box) -> list[Box]:
@@ -115,20 +116,22 @@ def look_closer(finder: Network, pixels: Pixels, window: Box, first: list[View])
     return look(finder, pixels, wider) if wider.area > 1.12 * window.area else view
 
 
-def find_mask(finder: Network, pixels: Pixels) -> Pixels | None:
-    """A mask that spans the photo, at a size of its own. None if there is no subject."""
+def find_subjects(finder: Network, pixels: Pixels) -> list[View]:
+    """Close views that hold all of the subjects between them. None if there is no subject."""
     bounds = Box.whole(pixels.shape)
     first = [look(finder, pixels, window) for window in first_windows(bounds)]
     if not (noticed := [box for view in first for box in view.boxes(NOTICED, 0)]):
-        return None
+        return []
 
     candidates = [box for view in first for box in view.boxes(CANDIDATE, 0)]
     windows = gather([closer_window(box, bounds, finder.shapes[0]) for box in candidates])[0]
     views = [look_closer(finder, pixels, window, first) for window in windows]
     plain = [box for view in views for box in view.boxes(PLAIN)]
-    if not any((near & far).area for near in plain for far in noticed):
-        return None
+    return views if any((near & far).area for near in plain for far in noticed) else []
 
+
+def outline(views: list[View], bounds: Box) -> Pixels:
+    """The subjects' mask. It spans the photo, at a size of its own."""
     mask = np.zeros(at_most(bounds.shape, MASK_PIXELS), np.uint8)
     for view in views:
         part = view.window.placed(bounds.shape, Box.whole(mask.shape))

@@ -7,6 +7,7 @@ from mixergan.errors import TrainingError
 from mixergan.pipeline.detail import MOST_ENLARGED
 from mixergan.settings import load_settings
 from mixergan.training.data.domain import Domain, Folders
+from mixergan.training.data.eyes import has_eyes
 from mixergan.training.data.outliner import Outliner
 from mixergan.training.data.patches import has_large_subjects
 from mixergan.training.data.subjects import label_people, label_subjects
@@ -62,6 +63,7 @@ def prepare(
         command=command,
         data=data,
         masks=labelled is not None,
+        eyes=old.eyes if old else finds_eyes(recipe, labelled, base, hardware),
         stages=choose_stages(recipe, labelled, base),
         hardware=str(hardware),
     )
@@ -72,6 +74,17 @@ def prepare(
             domain.remember()
         run.describe(description)
     return description, pictures
+
+
+def finds_eyes(
+    recipe: Recipe, labelled: Folders | None, base: Bundle | None, hardware: Hardware
+) -> bool:
+    if labelled is None:
+        return False
+    if recipe.finder_steps == 0:
+        finder = base and base.manifest.finder
+        return bool(finder and finder.architecture.options.get("eyes"))
+    return recipe.loss_weights["eyes"] > 0 and has_eyes(labelled.source, hardware.device)
 
 
 def choose_stages(recipe: Recipe, labelled: Folders | None, base: Bundle | None) -> list[Stage]:

@@ -133,7 +133,6 @@ RECIPES: dict[str, dict[str, Any]] = {
             # A subject's painter.
             "shading": 0.4,
             "marks": 1,
-            "eyes": 0,  # only for animals, and slow on a CPU
             "contrast": 12,
             "tone": 4,
             "ghost": 0,  # only for an old coat with a pattern: it would also fade eyes and straps
@@ -154,6 +153,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "outline": 1,
             "people": 0.2,
             "presence": 0.3,
+            "eyes": 1,  # only if the subject turns out to have them
             # The detail network.
             "texture": 0.16,
             "restoration": 8,

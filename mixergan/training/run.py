@@ -19,7 +19,7 @@ from mixergan.training.data.domain import Domain
 from mixergan.training.recipe import LENGTHS, RECIPES, Direction, Recipe, Scope
 from mixergan.zoo.manifest import STAGES, Architecture, Stage
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Checkpoint = Literal["best", "last"]
 
@@ -32,6 +32,7 @@ class Description(BaseModel, frozen=True):
     command: str
     data: str  # a digest of the pictures
     masks: bool  # whether it changes a subject, and not the whole picture
+    eyes: bool = False  # whether its finder also finds the subject's eyes
     stages: list[Stage] = ["painter"]
     hardware: str
 
@@ -46,6 +47,12 @@ class Description(BaseModel, frozen=True):
         if self.format_version == 1:
             return self.recipe.architecture
         return self.recipe.painter(masked=self.masks)
+
+    def architecture_of(self, stage: Stage) -> Architecture:
+        if stage == "painter":
+            return self.architecture
+        options = {"eyes": True} if stage == "finder" and self.eyes else {}
+        return Architecture(name=stage, options=options)
 
 
 class Checkpoints:
@@ -124,6 +131,8 @@ class Run:
             recipe["loss_weights"] = defaults | recipe.get("loss_weights", {})
             if version == 2 and recipe["objective"] == "edit":  # every painter had them
                 recipe["architecture"]["options"]["waves"] = True
+            if version == 3 and recipe["loss_weights"].get("eyes") == 0:  # its default then
+                recipe["loss_weights"]["eyes"] = defaults["eyes"]
             return Description.model_validate(fields)
         except ValidationError as error:
             raise TrainingError(f"{self._description} is damaged: {explain(error)}") from None

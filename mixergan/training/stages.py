@@ -6,6 +6,7 @@ from mixergan.errors import TrainingError
 from mixergan.nn import LiteGenerator, build_generator
 from mixergan.training.data.curation import curate, lookalikes
 from mixergan.training.data.domain import Folders
+from mixergan.training.data.eyes import label_eyes
 from mixergan.training.data.patches import Patches, has_large_subjects
 from mixergan.training.export.onnx_weights import load_network
 from mixergan.training.hardware import Hardware
@@ -52,7 +53,11 @@ def build_objective(
         objective = SubjectObjective(recipe, matched, undone)
     elif stage == "finder":
         similar = pictures.others and lookalikes(pictures.others, source, hardware)
-        objective = FindObjective(recipe, pictures, similar)
+        eyes = None
+        if description.eyes:
+            with hardware.leader_first():
+                eyes = label_eyes(source, hardware.device) if recipe.steps != 0 else source
+        objective = FindObjective(recipe, pictures, similar, eyes)
     else:
         if not has_large_subjects(everything, recipe.image_size):  # then the base's is kept
             recipe = recipe.model_copy(update={"steps": 0, "minutes": None})
@@ -64,6 +69,6 @@ def build_objective(
         network, weights = objective.generator, load_network(base, stage).state_dict()
         if isinstance(network, LiteGenerator):
             network.start_from(weights)
-        else:
-            network.load_state_dict(weights)
+        else:  # only one of two finders may have the decoder for eyes
+            network.load_state_dict(weights, strict=stage != "finder")
     return objective

@@ -1,14 +1,9 @@
 """The losses that judge a subject's new coat."""
 
-import numpy as np
 import pytest
 import torch
-from PIL import Image
 
-from mixergan.training.backbones import to_tensor
-from mixergan.training.objectives.eyes import Eyes
 from mixergan.training.objectives.losses import blotches, kept_pattern, ragged_rim
-from tests.support import HORSE
 
 MASK = torch.ones(1, 1, 128, 128)
 
@@ -42,16 +37,3 @@ def test_new_streaks_are_blotches_and_the_finest_texture_or_the_photos_own_edges
     assert blotches(plain, plain + dimples, MASK) == 0
     assert blotches(photo, 0.3 - photo / 2, MASK) == 0
     assert blotches(plain, photo, 0 * MASK) == 0
-
-
-def test_painting_over_an_eye_costs_and_painting_the_flank_does_not():
-    grey_horse = Image.open(HORSE).crop((304, 216, 496, 408)).resize((256, 256))
-    photo, eyes = to_tensor([np.asarray(grey_horse)]), Eyes()
-
-    def cost_of_whitening(left, top):
-        painted = photo.clone()
-        painted[..., top : top + 32, left : left + 32] = 1
-        return eyes(photo, painted, torch.ones(1, 1, 256, 256))
-
-    assert cost_of_whitening(94, 92) > 0.3
-    assert cost_of_whitening(190, 140) == 0

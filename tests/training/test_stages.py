@@ -11,10 +11,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mixergan import Translator
+from mixergan.nn import build_generator
 from mixergan.runtime.cpu import native_precisions
-from mixergan.training.data.domain import Folders
+from mixergan.training.data.domain import Domain, Folders
+from mixergan.training.data.eyes import EYE, has_eyes, label_eyes
 from mixergan.training.data.labels import SUBJECT
 from mixergan.training.data.outliner import Outliner
+from mixergan.training.export.onnx_weights import load_network
 from mixergan.training.hardware import claim_hardware
 from mixergan.training.recipe import make_recipe
 from mixergan.training.run import Run
@@ -22,6 +25,7 @@ from mixergan.training.stages import build_objective
 from mixergan.zoo.manifest import STAGES
 from tests.support import HORSE, difference, horse
 
+CPU = torch.device("cpu")
 SMALL = ["--image-size=96", "--batch-size=1", "--scope=subject", "--steps=4"]
 
 
@@ -65,6 +69,44 @@ def test_the_horses_are_labelled_and_the_sky_is_not(run):
     assert 0.1 < mask.mean() < 0.5 and not mask[:30].any()
 
 
+def test_an_eye_is_labelled_and_a_flank_has_none(tmp_path):
+    def labelled(name, box):
+        (tmp_path / name).mkdir()
+        Image.open(HORSE).crop(box).save(tmp_path / name / "part.png")
+        domain = Domain.prepare(tmp_path / name, tmp_path / "cache", 1024)
+        domain.save_labels(0, np.full_like(domain.picture(0), 255))
+        return domain
+
+    head, flank = labelled("head", (304, 216, 496, 408)), labelled("flank", (740, 310, 870, 420))
+    assert has_eyes(head, CPU) and not has_eyes(flank, CPU)
+    eye = label_eyes(head, CPU).labels(0)[..., EYE] > 0
+    assert eye[81, 82] and eye.mean() < 0.03
+
+
+def test_a_finder_learns_eyes_alone_if_its_other_losses_are_off(command, tmp_path):
+    off = [f"--loss={name}=0" for name in ("outline", "people", "presence")]
+    start = ["--from=orange2apple", "--direction=AtoB", "--stage=finder"]
+    assert mixergan(*command, "--out", tmp_path, *start, *off) == 0
+    before = load_network(Translator.load("orange2apple").bundle, "finder").state_dict()
+    after = weights(Run(tmp_path), "finder")
+    assert {name.partition(".")[0] for name in after.keys() - before.keys()} == {"eyes"}
+    torch.testing.assert_close({name: after[name] for name in before}, dict(before), atol=0, rtol=0)
+
+
+def test_a_run_of_format_3_resumes_with_a_finder_that_has_no_eyes(command, tmp_path):
+    finder = [*command, "--out", tmp_path, "--stage=finder"]
+    assert mixergan(*finder, "--finder-steps=1", "--loss=eyes=0") == 0
+    stored = json.loads((tmp_path / "run.json").read_text()) | {"format_version": 3}
+    del stored["eyes"]
+    (tmp_path / "run.json").write_text(json.dumps(stored))
+
+    assert mixergan(*finder, "--finder-steps=2") == 0
+    assert Run(tmp_path).checkpoints("finder").load_state()["step"] == 2
+    build_generator(Run(tmp_path).description().architecture_of("finder")).load_state_dict(
+        weights(Run(tmp_path), "finder")
+    )
+
+
 def test_stages_trained_one_at_a_time_come_out_the_same(run, command, tmp_path, monkeypatch):
     monkeypatch.setattr(Outliner, "_run", None)  # the first run's labels have to do
     for stage in ("painter", "detail", "finder"):
@@ -77,9 +119,10 @@ def test_stages_trained_one_at_a_time_come_out_the_same(run, command, tmp_path, 
 def test_the_bundle_serves_and_is_fine_tuned(run, command, tmp_path):
     assert mixergan("export", run.folder, "--name", "mine", "--zoo", tmp_path) == 0
     folder = tmp_path / "mine"
-    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 3
+    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 4
     translator, mask = Translator.load(folder), Image.new("L", (1024, 664))
     assert tuple(translator.pipeline.networks) == STAGES
+    assert translator.bundle.manifest.finder.architecture.options == {"eyes": True}
     assert translator.bundle.manifest.detail.precisions >= set(native_precisions())
     assert "--others sky" in translator.bundle.read_card()
     mask.paste(255, (100, 100, 500, 400))

@@ -79,8 +79,9 @@ def _is_saved(path: Path) -> bool:
 
 
 class Domain:
-    def __init__(self, name: str, entries: list[Path]) -> None:
-        self.name, self.entries = name, entries
+    def __init__(self, name: str, entries: list[Path], labelling: str = "labels") -> None:
+        """A picture can have several sets of labels, and `labelling` names the one to use."""
+        self.name, self.entries, self.labelling = name, entries, labelling
 
     @classmethod
     def prepare(cls, folder: Path, cache: Path, size: int) -> "Domain":
@@ -155,7 +156,7 @@ class Domain:
         _save(self._labels_path(index), labels)
 
     def _labels_path(self, index: int) -> Path:
-        return self.entries[index].with_suffix(".labels.npy")
+        return self.entries[index].with_suffix(f".{self.labelling}.npy")
 
 
 class Folders(NamedTuple):

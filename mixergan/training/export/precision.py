@@ -105,11 +105,14 @@ def calibrate(generator: nn.Module, model: bytes, pictures: list[Pixels], headro
 
 
 @torch.no_grad()
-def simulate_float16(generator: nn.Module, pictures: list[Pixels]) -> list[Pixels]:
-    """What CUDA would compute, but for the order of its sums: each layer's output is rounded."""
-    rounded = OnBytes(copy.deepcopy(generator))
+def simulate(generator: nn.Module, pictures: list[Pixels], precision: str) -> list[Pixels]:
+    """For a precision that this machine lacks: the weights and each layer's output are rounded."""
+    dtype, rounded = getattr(torch, precision), OnBytes(copy.deepcopy(generator))
+    for weight in rounded.parameters():
+        if weight.ndim > 1:  # the engines add biases in float32
+            weight.copy_(weight.to(dtype))
     for layer in rounded.generator.modules():
-        layer.register_forward_hook(lambda _, __, output: output.half().float())
+        layer.register_forward_hook(lambda _, __, output: output.to(dtype).float())
     return [rounded(torch.tensor(picture)[None])[0].numpy() for picture in pictures]
 
 
@@ -120,7 +123,9 @@ def measure_costs(
     native = [name for name in native_precisions() if name != "int8" or has_plan(model)]
     exact = translate(model, sources)
     reduced = {name: translate(model, sources, *native[n:]) for n, name in enumerate(native)}
-    reduced["float16"] = simulate_float16(generator, sources)
+    for name in ("bfloat16", "float16"):
+        if name not in reduced:
+            reduced[name] = simulate(generator, sources, name)
     ratios = {name: round(psnr(exact, outputs), 1) for name, outputs in reduced.items()}
     if not targets:
         return ratios, {}

@@ -14,7 +14,7 @@ from mixergan.training.export.bundles import MEASURED, Trained, export
 from mixergan.training.recipe import Direction, finder_shapes, working_shapes
 from mixergan.training.run import Checkpoint, Run
 from mixergan.zoo.bundle import Bundle
-from mixergan.zoo.manifest import Architecture, Stage
+from mixergan.zoo.manifest import Stage
 
 FEW = 16  # pictures: enough to measure a network that has no int8 plan
 
@@ -36,7 +36,7 @@ def export_run(
     lengths = []
     for stage in description.stages:
         saved, is_painter = run.checkpoints(stage), stage == "painter"
-        architecture = description.architecture if is_painter else Architecture(name=stage)
+        architecture = description.architecture_of(stage)
         network, chosen = build_generator(architecture), checkpoint if is_painter else "last"
         network.load_state_dict(saved.load_weights(chosen, way))
         notes = saved.notes(chosen, way)

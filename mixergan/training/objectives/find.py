@@ -1,4 +1,6 @@
-"""Teaches the finder the labelled outlines, and to tell the subject from everything else."""
+"""Teaches the finder the labelled outlines, to tell the subject from all else, and its eyes."""
+
+from typing import cast
 
 import numpy as np
 import torch
@@ -6,10 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
 
+from mixergan.imaging import Pixels, Shape
 from mixergan.nn.finder import TRUNK, Finder
 from mixergan.pipeline.find import LOGIT_RANGE
 from mixergan.training.backbones import pretrained, stack
-from mixergan.training.data.augment import light
+from mixergan.training.data.augment import light, recolour, sharpen
+from mixergan.training.data.crops import Subjects
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.scenes import Scenes
 from mixergan.training.objectives.base import Objective
@@ -17,17 +21,26 @@ from mixergan.training.objectives.muon import muon_and_adam
 from mixergan.training.recipe import Recipe, finder_shapes
 
 RATE = 2e-3
+OUTLINE_LOSSES = ("outline", "people", "presence")
 
 
 class FindObjective(Objective):
     clip = 5.0
 
-    def __init__(self, recipe: Recipe, folders: Folders, lookalikes: Domain | None) -> None:
-        finder = Finder(pretrained(TRUNK))
+    def __init__(
+        self, recipe: Recipe, folders: Folders, lookalikes: Domain | None, eyes: Domain | None
+    ) -> None:
+        """`eyes` is the source folder with its eyes labelled. Then the finder learns those too."""
+        finder = Finder(pretrained(TRUNK), eyes=eyes is not None)
+        super().__init__(recipe, {recipe.direction: finder})
+        self.scenes: Scenes | None = Scenes(folders, lookalikes, recipe.recolour)
+        self.animals = Subjects(eyes).required() if eyes else None
+        if finder.eyes and not any(recipe.loss_weights[name] for name in OUTLINE_LOSSES):
+            self.scenes = None
+            finder.requires_grad_(False)
+            finder.eyes.requires_grad_(True)
         # Trained on one subject, the trunk would forget the thousand others that it can tell apart.
         finder.trunk.requires_grad_(False)
-        super().__init__(recipe, {recipe.direction: finder})
-        self.scenes = Scenes(folders, lookalikes, recipe.recolour)
 
     def optimisers(self) -> list[Optimizer]:
         return muon_and_adam(self.generators, RATE, outer=("head", "evidence"))
@@ -35,19 +48,48 @@ class FindObjective(Objective):
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
         shapes = finder_shapes(self.recipe.image_size)
         shape, count = shapes[random.integers(len(shapes))], 2 * self.recipe.batch_size
-        return {
-            "scenes": stack(self.scenes.draw(shape, random) for _ in range(count)),
+        batch = {}
+        if self.scenes:
+            batch["scenes"] = stack(self.scenes.draw(shape, random) for _ in range(count))
+        if self.animals:
+            crops = (self.animal(self.animals, shape, random) for _ in range(count))
+            batch["animals"] = stack(crops)
+        return batch | {
             "light": light(count, random),
             "saturation": torch.from_numpy(random.uniform(0.6, 1.3, (count, 1, 1, 1))).float(),
         }
 
+    def animal(self, animals: Subjects, shape: Shape, random: np.random.Generator) -> Pixels:
+        crop = animals.crop(shape, random, fill=(0.65, 2), most_enlarged=3, good_size=250)
+        if random.random() < self.recipe.recolour:
+            recolour(crop, random)
+        sharpen(crop, random)
+        return crop
+
     def losses(self, batch: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
-        photos, labels = batch["scenes"].chunk(2, dim=1)
-        photos = (photos + 1) * batch["light"] - 1
-        photos = torch.lerp(photos.mean(1, keepdim=True), photos, batch["saturation"]).clamp(-1, 1)
-        photos = photos.contiguous(memory_format=torch.channels_last)
-        outline, people, evidence = (LOGIT_RANGE * self.generator(photos)).unbind(1)
-        subject, person, unsure = ((F.avg_pool2d(labels, 2) + 1) / 2).unbind(1)
+        losses: dict[str, Tensor] = {}
+        if self.scenes:
+            losses |= self.outline_losses(*relit(batch, "scenes"))
+        if self.animals:
+            losses["eyes"] = self.eye_loss(*relit(batch, "animals"))
+        return losses
+
+    def eye_loss(self, photos: Tensor, labels: Tensor) -> Tensor:
+        finder = cast(Finder, self.generator)
+        assert finder.eyes
+        logits = finder.eyes(finder.features(photos))[:, 0]
+        animal, eye, unsure = labels.unbind(1)
+        known = F.max_pool2d(animal, 5, 1, 2) * (1 - unsure)
+        # Each picture counts alike, however large its eyes are.
+        size = eye.sum((1, 2)) + 15
+        pixels = F.binary_cross_entropy_with_logits(logits, eye, known, reduction="none")
+        found = logits.sigmoid() * known
+        missed = (found + eye - 2 * found * eye).sum((1, 2)) / (size + found.sum((1, 2)))
+        return (0.3 * pixels.sum((1, 2)) / size + missed).mean()
+
+    def outline_losses(self, photos: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        outline, people, evidence = (LOGIT_RANGE * self.generator(photos)[:, :3]).unbind(1)
+        subject, person, unsure = labels.unbind(1)
         known, present = 1 - unsure, (subject.sum((1, 2)) > 8).float()
 
         # Mistakes count most along the outline, and on the people beside a subject.
@@ -67,3 +109,11 @@ class FindObjective(Objective):
             "people": F.binary_cross_entropy_with_logits(people, person),
             "presence": F.binary_cross_entropy_with_logits(verdict, 0.02 + 0.96 * present),
         }
+
+
+def relit(batch: dict[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
+    """Those pictures in the batch's light, and their labels from 0 to 1 at half their size."""
+    photos, labels = batch[name].chunk(2, dim=1)
+    photos = (photos + 1) * batch["light"] - 1
+    photos = torch.lerp(photos.mean(1, keepdim=True), photos, batch["saturation"]).clamp(-1, 1)
+    return photos.contiguous(memory_format=torch.channels_last), (F.avg_pool2d(labels, 2) + 1) / 2

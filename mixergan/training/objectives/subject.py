@@ -14,7 +14,6 @@ from mixergan.training.data.crops import Subjects
 from mixergan.training.data.domain import Folders
 from mixergan.training.objectives.adversarial import AdversarialObjective
 from mixergan.training.objectives.coat import Coat, unusual_coat
-from mixergan.training.objectives.eyes import Eyes
 from mixergan.training.objectives.losses import (
     blotches,
     kept_pattern,
@@ -30,7 +29,6 @@ class SubjectObjective(AdversarialObjective):
     def __init__(self, recipe: Recipe, folders: Folders, reverse: nn.Module | None) -> None:
         super().__init__(recipe, reverse, masked=True)
         self.sources, self.targets = (Subjects(domain).required() for domain in folders[:2])
-        self.eyes = Eyes() if recipe.loss_weights["eyes"] else None
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
         shape, size = self.choose_shape(random), self.recipe.image_size
@@ -71,8 +69,6 @@ class SubjectObjective(AdversarialObjective):
         for name, loss in (("ghost", kept_pattern), ("rim", ragged_rim), ("blotches", blotches)):
             if self.recipe.loss_weights[name]:
                 judged[name] = loss(photo, fake, mask)
-        if self.eyes:
-            judged["eyes"] = self.eyes(photo, fake, mask)
         if self.reverse:
             judged["undoing"] = self.undoing(self.reverse, target[: -(-len(target) // 2)])
         return judged | {
