@@ -10,6 +10,7 @@ from mixergan import Client, Translator
 from mixergan.errors import OptionError
 from mixergan.pipeline.boxes import MOST_GROUPS, Box
 from mixergan.pipeline.detail import cover
+from mixergan.pipeline.find import View
 from mixergan.pipeline.paint import groups
 from mixergan.runtime import Inference
 from tests.support import (
@@ -112,6 +113,13 @@ def test_small_subjects_are_found_in_large_photos_and_panoramas(translator, size
     edits = changed(photo, translator(photo))
     inside = edits[top : top + herd.height, left : left + width]
     assert inside.mean() > 0.12 and inside.sum() == edits.sum()
+
+
+@pytest.mark.parametrize(("side", "count"), [(10, 1), (60, 0)])
+def test_weak_evidence_from_afar_counts_only_against_a_large_thing(side, count):
+    outline, evidence = np.full((2, 128, 128), -1.5, np.float32)
+    outline[:side, :side] = 3
+    assert len(View(Box(0, 0, 1024, 1024), [outline, outline, evidence]).noticed()) == count
 
 
 @pytest.mark.parametrize("model", ["horse2zebra", "summer2winter"])

@@ -25,6 +25,7 @@ MARGIN = 0.14  # around a candidate, as a share of its size
 MOST_ENLARGED = 3
 LEAST_ZOOM = 1.25  # a second look that is no closer than this would see the same
 LEAST_AREA = 0.002  # of the view in which it is judged: anything less is a speck
+SMALL = 0.03  # of a first view, for the box around a thing
 
 
 class Bar(NamedTuple):
@@ -39,6 +40,7 @@ class Bar(NamedTuple):
 # Less is asked of the rest, which are then most likely its parts or its companions.
 CANDIDATE = Bar(-1, -1, -2.5)  # earns a closer look
 NOTICED = Bar(0, 0, 0)
+DISTANT = Bar(0, 1, -2.5)  # noticed too if it is small: then its evidence is mostly the scenery's
 PLAIN = Bar(0, 3, 1)
 COMPANION = Bar(0, 1.5, 0)
 
@@ -73,6 +75,10 @@ class View:
         things = self.things(bar.edge)
         kept = compress(things.boxes, things.clear(bar, least_area))
         return [box.placed(self.outline.shape, self.window) for box in kept]
+
+    def noticed(self) -> list[Box]:
+        distant = [box for box in self.boxes(DISTANT, 0) if box.area < SMALL * self.window.area]
+        return self.boxes(NOTICED, 0) + distant
 
     def draw(self, bar: Bar, *, onto: Pixels) -> None:
         """Enlarging the logits, and not the mask, gives an outline with no steps in it."""
@@ -117,10 +123,10 @@ def look_closer(finder: Network, pixels: Pixels, window: Box, first: list[View])
 
 
 def find_subjects(finder: Network, pixels: Pixels) -> list[View]:
-    """Close views that hold all of the subjects between them. None if there is no subject."""
+    """Close views that hold all of the subjects between them. With no subject there are none."""
     bounds = Box.whole(pixels.shape)
     first = [look(finder, pixels, window) for window in first_windows(bounds)]
-    if not (noticed := [box for view in first for box in view.boxes(NOTICED, 0)]):
+    if not (noticed := [box for view in first for box in view.noticed()]):
         return []
 
     candidates = [box for view in first for box in view.boxes(CANDIDATE, 0)]
