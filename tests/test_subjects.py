@@ -73,6 +73,14 @@ def test_stripes_that_the_painter_removed_do_not_return_in_a_small_picture(size,
     assert np.ptp(result) <= 2
 
 
+def test_fine_stripes_keep_their_contrast_on_a_small_subject(translator, monkeypatch):
+    stripes = np.broadcast_to(128 + 60 * np.sin(np.arange(256) * 1.1), (3, 256, 256)).T
+    painted = np.ascontiguousarray(stripes, np.uint8)
+    monkeypatch.setattr(translator.pipeline.painter, "run", lambda _: Inference(painted))
+    result = translator(horse((150, 150)), mask=Image.new("L", (150, 150), 255))
+    assert stripes.std() < np.std(result) < 1.6 * stripes.std()
+
+
 @pytest.mark.parametrize("size", [(200, 130), (1024, 664), (4000, 2594)])
 def test_only_the_mask_that_is_reported_changes(translator, size):
     photo = horse(size)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from mixergan.imaging import Pixels, resize
+from mixergan.imaging import Pixels, Shape, resize
 from mixergan.imaging.bands import map_on_cores
 from mixergan.pipeline import grain
 from mixergan.pipeline.boxes import Box
@@ -30,11 +30,17 @@ def without_chequer(pixels: Pixels, kernel: np.ndarray = NOTCH) -> Pixels:
     return cv2.sepFilter2D(pixels, -1, kernel, kernel)
 
 
+def shrink_crisply(paint: Pixels, shape: Shape) -> Pixels:
+    """Shrinking averages fine stripes to grey, so they are sharpened again, in step with it."""
+    zoom = math.sqrt(paint.size / 3 / math.prod(shape))
+    return grain.sharpened(resize(paint, shape), min(max(1.6 * (zoom - 1), 0), 1))
+
+
 def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask: Pixels) -> Pixels:
     """`small` is the photo as the painter saw it. Only where `mask` is set is the result of use."""
     full = photo.shape[0], photo.shape[1]
     if photo.size < LEAST_ENLARGED**2 * paint.size:
-        return resize(paint, full)  # adding the photo's own detail would bring the old coat back
+        return shrink_crisply(paint, full)  # the photo's own detail would bring the old coat back
     paint, coarse = (without_chequer(x, LIFTED_NOTCH) for x in (paint, brightness(small)))
     finest = at_most(full, MOST_PIXELS)
     finest_grey = brightness(shrink(photo, finest))

@@ -23,13 +23,15 @@ def shift_brightness(pixels: Pixels, before: Pixels, after: Pixels) -> None:
     cv2.subtract(pixels, cv2.merge([cv2.subtract(before, after)] * 3), dst=pixels)
 
 
+def sharpened(pixels: Pixels, amount: float) -> Pixels:
+    return cv2.addWeighted(pixels, 1 + amount, cv2.GaussianBlur(pixels, (3, 3), 0), -amount, 0)
+
+
 def enlarge(paint: Pixels, coarse: Pixels, fine: Pixels) -> Pixels:
     """`coarse` and `fine` are the photo's brightness, at the paint's size and at the result's."""
     shape = fine.shape[0], fine.shape[1]
     share = stretch(share_kept(brightness(paint), coarse), shape)
-    blurred = cv2.GaussianBlur(paint, (3, 3), 0)
-    sharp = cv2.addWeighted(paint, 1 + SHARPENING, blurred, -SHARPENING, 0)
-    paint, smooth = resize(sharp, shape), resize(coarse, shape)
+    paint, smooth = resize(sharpened(paint, SHARPENING), shape), resize(coarse, shape)
 
     def apply(rows: slice) -> None:
         before, after = (cv2.multiply(x[rows], share[rows], scale=1 / 255) for x in (smooth, fine))
