@@ -17,6 +17,8 @@ from mixergan.pipeline.network import Network
 MOST_ENLARGED = 4  # in one pass of the network
 LEAST_ENLARGED = 1.25  # below this a pass has nothing to add
 MOST_PIXELS = 24e6  # in a pass. A larger photo's lens resolves no more than this anyway
+MOST_SHARPENED = 1.2  # how much paint that is shrunk is sharpened
+RIM = 2  # pixels along the outline, in which sharpening would draw a halo
 TILE, OVERLAP = 288, 16  # tiles of one shape let both engines plan once, and skip the scenery
 STRIDE = 4  # the network thinks at a quarter of the size, where the paint's content lies
 NOTCH = np.array([-1, 4, 10, 4, -1]) / 16
@@ -30,17 +32,22 @@ def without_chequer(pixels: Pixels, kernel: np.ndarray = NOTCH) -> Pixels:
     return cv2.sepFilter2D(pixels, -1, kernel, kernel)
 
 
-def shrink_crisply(paint: Pixels, shape: Shape) -> Pixels:
+def shrink_crisply(paint: Pixels, mask: Pixels, shape: Shape) -> Pixels:
     """Shrinking averages fine stripes to grey, so they are sharpened again, in step with it."""
     zoom = math.sqrt(paint.size / 3 / math.prod(shape))
-    return grain.sharpened(resize(paint, shape), min(max(1.6 * (zoom - 1), 0), 1))
+    paint = resize(paint, shape)
+    crisp = grain.sharpened(paint, MOST_SHARPENED * min(max(1.6 * (zoom - 1), 0), 1))
+    inside = cv2.erode(cv2.compare(stretch(mask, shape), 240, cv2.CMP_GT), None, iterations=RIM)
+    return cv2.copyTo(crisp, inside, paint.copy())
 
 
 def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask: Pixels) -> Pixels:
     """`small` is the photo as the painter saw it. Only where `mask` is set is the result of use."""
     full = photo.shape[0], photo.shape[1]
     if photo.size < LEAST_ENLARGED**2 * paint.size:
-        return shrink_crisply(paint, full)  # the photo's own detail would bring the old coat back
+        return shrink_crisply(
+            paint, mask, full
+        )  # the photo's own detail would bring the old coat back
     paint, coarse = (without_chequer(x, LIFTED_NOTCH) for x in (paint, brightness(small)))
     finest = at_most(full, MOST_PIXELS)
     finest_grey = brightness(shrink(photo, finest))
