@@ -6,10 +6,20 @@ import torch
 from PIL import Image
 
 from mixergan.errors import TrainingError
+from mixergan.training.data.augment import piebald
 from mixergan.training.data.batches import any_picture, crop
 from mixergan.training.data.curation import likeness, nearest
 from mixergan.training.data.domain import Domain, find_domains
 from tests.support import horse
+
+
+def test_a_piebald_coat_has_two_tones_and_leaves_the_scenery():
+    crop = np.zeros((128, 128, 6), np.uint8)
+    crop[..., :3], crop[24:104, 24:104, 3] = (130, 80, 40), 255
+    patched = crop.copy()
+    piebald(patched, np.random.default_rng(0))
+    changed = np.abs(patched.astype(int) - crop).max(2) > 10
+    assert 0.2 < changed[28:100, 28:100].mean() < 0.95 and not changed[:20].any()
 
 
 def test_a_folder_as_people_have_it(tmp_path, caplog):

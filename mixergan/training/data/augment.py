@@ -23,6 +23,21 @@ def recolour(crop: Pixels, random: np.random.Generator) -> None:
     crop[..., :3] = (255 * (colour + np.minimum(1.5 * mask, 1) * (new - colour))).clip(0, 255)
 
 
+def piebald(crop: Pixels, random: np.random.Generator) -> None:
+    """Gives the subject large patches, or small spots, of another coat."""
+    subject, other = crop[..., 3], crop.copy()
+    recolour(other, random)
+    is_spotted = random.random() < 0.4
+    span = np.sqrt(np.count_nonzero(subject))
+    cell = max(2, span * random.uniform(0.7, 1.4) * (0.03 if is_spotted else 0.25))
+    noise = np.zeros(subject.shape)
+    for size, weight in ((cell, 1), (max(2, cell / 4), 0.25)):  # the finer frays the edges
+        coarse = random.normal(0, weight, [int(side / size) + 2 for side in subject.shape])
+        noise += cv2.resize(coarse, subject.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    kept = (8 * (noise - (0.6 if is_spotted else 0))).clip(0, 1)[..., None]
+    crop[..., :3] = other[..., :3] + kept * (crop[..., :3] - other[..., :3].astype(float))
+
+
 def tinted(picture: Pixels, random: np.random.Generator) -> Pixels:
     """In the light of another hour: from a warm evening's to the deep blue of dusk."""
     coolness, darkness = random.uniform(-0.15, 0.45), random.uniform(0, 0.35)

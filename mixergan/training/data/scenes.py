@@ -5,7 +5,7 @@ import numpy as np
 
 from mixergan.imaging import Pixels, Shape, resize
 from mixergan.pipeline.boxes import Box, patches
-from mixergan.training.data.augment import recolour, sharpen
+from mixergan.training.data.augment import piebald, recolour, sharpen
 from mixergan.training.data.batches import crop, mirrored
 from mixergan.training.data.crops import Subjects, log_uniform
 from mixergan.training.data.domain import Domain, Folders
@@ -33,7 +33,7 @@ class Scenes:
             height = shape[0] * log_uniform(random, 0.1, 0.8)
             paste(scene, cut_out(self.subjects, height, random), random.uniform(0.1, 0.9, 2))
         if random.random() < self.recoloured and scene[..., LABELS + SUBJECT].any():
-            recolour(scene, random)
+            (recolour if random.random() < 0.5 else piebald)(scene, random)
         if self.people and random.random() < 0.25:
             self.add_person(scene, random)
         sharpen(scene, random)
