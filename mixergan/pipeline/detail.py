@@ -45,9 +45,8 @@ def enlarge(network: Network, paint: Pixels, small: Pixels, photo: Pixels, mask:
     """`small` is the photo as the painter saw it. Only where `mask` is set is the result of use."""
     full = photo.shape[0], photo.shape[1]
     if photo.size < LEAST_ENLARGED**2 * paint.size:
-        return shrink_crisply(
-            paint, mask, full
-        )  # the photo's own detail would bring the old coat back
+        # Adding the photo's own detail would bring the old coat back.
+        return shrink_crisply(paint, mask, full)
     paint, coarse = (without_chequer(x, LIFTED_NOTCH) for x in (paint, brightness(small)))
     finest = at_most(full, MOST_PIXELS)
     finest_grey = brightness(shrink(photo, finest))
