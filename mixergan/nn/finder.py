@@ -12,7 +12,7 @@ from mixergan.pipeline.find import LOGIT_RANGE
 TRUNK = "timm/efficientnet_lite0.ra_in1k"
 SKIPS = {0: 16, 1: 24, 2: 40, 4: 112}  # the trunk's last stage at each size, and its channels
 FEATURES = 1280
-RARITY = 5  # of eyes, as a logit. It spares their decoder from having to learn that first
+RARITY = 5  # taken off the logits for eyes, so that an untrained decoder finds none
 
 
 class Merge(nn.Module):

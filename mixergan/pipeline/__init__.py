@@ -12,7 +12,7 @@ from mixergan.pipeline.blend import lay_over, snap
 from mixergan.pipeline.boxes import Box
 from mixergan.pipeline.carry import Pyramid
 from mixergan.pipeline.eyes import Eye, find_eyes, put_back
-from mixergan.pipeline.find import find_subjects, outline
+from mixergan.pipeline.find import find_subjects, mask_of
 from mixergan.pipeline.fit import Fit, stretch
 from mixergan.pipeline.network import Network
 from mixergan.pipeline.paint import even_colour, groups, painter_input
@@ -66,7 +66,7 @@ class Pipeline:
         if not (views := find_subjects(finder, pixels)):
             return []
         eyes, subjects = find_eyes(finder, pixels, views), []
-        for window, mask in groups(outline(views, bounds), bounds, self.painter.shapes[0]):
+        for window, mask in groups(mask_of(views, bounds), bounds, self.painter.shapes[0]):
             own = [Eye(box.within(window), logits) for box, logits in eyes if (box & window).area]
             subjects.append(Subject(window, mask, snap(mask, pixels[window.slices]), own))
         return subjects

@@ -17,7 +17,7 @@ from mixergan.pipeline.network import Network
 MOST_ENLARGED = 4  # in one pass of the network
 LEAST_ENLARGED = 1.25  # below this a pass has nothing to add
 MOST_PIXELS = 24e6  # in a pass. A larger photo's lens resolves no more than this anyway
-MOST_SHARPENED = 1.2  # how much paint that is shrunk is sharpened
+MOST_SHARPENED = 1.2  # the strongest sharpening that shrunken paint gets
 RIM = 2  # pixels along the outline, in which sharpening would draw a halo
 TILE, OVERLAP = 288, 16  # tiles of one shape let both engines plan once, and skip the scenery
 STRIDE = 4  # the network thinks at a quarter of the size, where the paint's content lies
@@ -33,7 +33,7 @@ def without_chequer(pixels: Pixels, kernel: np.ndarray = NOTCH) -> Pixels:
 
 
 def shrink_crisply(paint: Pixels, mask: Pixels, shape: Shape) -> Pixels:
-    """Shrinking averages fine stripes to grey, so they are sharpened again, in step with it."""
+    """Shrinking greys fine stripes, so the more they shrink, the more they are sharpened."""
     zoom = math.sqrt(paint.size / 3 / math.prod(shape))
     paint = resize(paint, shape)
     crisp = grain.sharpened(paint, MOST_SHARPENED * min(max(1.6 * (zoom - 1), 0), 1))

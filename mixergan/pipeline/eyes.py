@@ -13,10 +13,11 @@ from mixergan.pipeline.network import Network
 
 CANDIDATE, SURE = -3, 0.5  # the logits that earn a closer look, and that make an eye
 ZOOM = 2.5  # of the closer look
-LARGE = 16  # an eye that covers this many logits needs no closer look
+LARGE = 16  # an eye that covers this many pixels of the finder's output needs no closer look
 MOST_LOOKS = 3
 
-# The logits over which the photo fades in: from further out if it is darker than the paint.
+# The ranges of logits over which the photo fades in. AROUND, which reaches further from the eye, is
+# for pixels that are darker than the paint, and WITHIN for the rest.
 AROUND, WITHIN = (-5, -0.5), (-1, 3)
 SHADE = 0.45  # how much darker the socket is than the coat. Without one the eye looks stuck on
 OWN_COLOUR = 0.4  # the share of the eye's colour that is the photo's, and not the new coat's

@@ -25,7 +25,7 @@ MARGIN = 0.14  # around a candidate, as a share of its size
 MOST_ENLARGED = 3
 LEAST_ZOOM = 1.25  # a second look that is no closer than this would see the same
 LEAST_AREA = 0.002  # of the view in which it is judged: anything less is a speck
-SMALL = 0.03  # of a first view, for the box around a thing
+SMALL = 0.03  # a thing is small if its box covers less than this share of a first view
 
 
 class Bar(NamedTuple):
@@ -40,7 +40,7 @@ class Bar(NamedTuple):
 # Less is asked of the rest, which are then most likely its parts or its companions.
 CANDIDATE = Bar(-1, -1, -2.5)  # earns a closer look
 NOTICED = Bar(0, 0, 0)
-DISTANT = Bar(0, 1, -2.5)  # noticed too if it is small: then its evidence is mostly the scenery's
+DISTANT = Bar(0, 1, -2.5)  # enough to notice a small thing: scenery drowns its evidence
 PLAIN = Bar(0, 3, 1)
 COMPANION = Bar(0, 1.5, 0)
 
@@ -136,7 +136,7 @@ def find_subjects(finder: Network, pixels: Pixels) -> list[View]:
     return views if any((near & far).area for near in plain for far in noticed) else []
 
 
-def outline(views: list[View], bounds: Box) -> Pixels:
+def mask_of(views: list[View], bounds: Box) -> Pixels:
     """The subjects' mask. It spans the photo, at a size of its own."""
     mask = np.zeros(at_most(bounds.shape, MASK_PIXELS), np.uint8)
     for view in views:

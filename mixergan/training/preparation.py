@@ -63,7 +63,7 @@ def prepare(
         command=command,
         data=data,
         masks=labelled is not None,
-        eyes=old.eyes if old else finds_eyes(recipe, labelled, base, hardware),
+        eyes=old.eyes if old else finder_has_eyes(recipe, labelled, base, hardware),
         stages=choose_stages(recipe, labelled, base),
         hardware=str(hardware),
     )
@@ -76,9 +76,10 @@ def prepare(
     return description, pictures
 
 
-def finds_eyes(
+def finder_has_eyes(
     recipe: Recipe, labelled: Folders | None, base: Bundle | None, hardware: Hardware
 ) -> bool:
+    """A finder that is kept stays as it is. One that is trained learns eyes if there are any."""
     if labelled is None:
         return False
     if recipe.finder_steps == 0:

@@ -55,7 +55,7 @@ def build_objective(
         similar = pictures.others and lookalikes(pictures.others, source, hardware)
         eyes = None
         if description.eyes:
-            with hardware.leader_first():
+            with hardware.leader_first():  # a finder that is kept as it is needs no new labels
                 eyes = label_eyes(source, hardware.device) if recipe.steps != 0 else source
         objective = FindObjective(recipe, pictures, similar, eyes)
     else:
@@ -69,6 +69,6 @@ def build_objective(
         network, weights = objective.generator, load_network(base, stage).state_dict()
         if isinstance(network, LiteGenerator):
             network.start_from(weights)
-        else:  # only one of two finders may have the decoder for eyes
+        else:  # the base's finder may have a decoder for eyes and this one not, or the reverse
             network.load_state_dict(weights, strict=stage != "finder")
     return objective

@@ -79,6 +79,8 @@ def label_eyes(domain: Domain, device: torch.device) -> Domain:
         for (index, box), side in zip(subjects.places, subjects.sizes, strict=True)
         if side >= LEAST_SIDE and not eyes.has_labels(index)
     ]
+    if not missing:
+        return eyes
     by_picture = [(index, list(places)) for index, places in groupby(missing, lambda p: p[0])]
     probe = EyeProbe(device)
     for index, places in progress(by_picture, f"Finding eyes in {domain.name}"):

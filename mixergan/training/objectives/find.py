@@ -1,4 +1,4 @@
-"""Teaches the finder the labelled outlines, to tell the subject from all else, and its eyes."""
+"""Teaches the finder the subject's outline and eyes, and to tell it from everything else."""
 
 from typing import cast
 
@@ -33,12 +33,13 @@ class FindObjective(Objective):
         """`eyes` is the source folder with its eyes labelled. Then the finder learns those too."""
         finder = Finder(pretrained(TRUNK), eyes=eyes is not None)
         super().__init__(recipe, {recipe.direction: finder})
-        self.scenes: Scenes | None = Scenes(folders, lookalikes, recipe.recolour)
         self.animals = Subjects(eyes).required() if eyes else None
+        self.scenes: Scenes | None = None
         if finder.eyes and not any(recipe.loss_weights[name] for name in OUTLINE_LOSSES):
-            self.scenes = None
             finder.requires_grad_(False)
             finder.eyes.requires_grad_(True)
+        else:
+            self.scenes = Scenes(folders, lookalikes, recipe.recolour)
         # Trained on one subject, the trunk would forget the thousand others that it can tell apart.
         finder.trunk.requires_grad_(False)
 
