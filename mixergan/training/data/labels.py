@@ -1,17 +1,20 @@
 """Turns the boxes of a picture's subjects and people into its three planes of labels."""
 
 import hashlib
+from functools import partial
 
 import cv2
 import numpy as np
 
 from mixergan.imaging import Pixels, Shape
 from mixergan.pipeline.boxes import Box, patches
-from mixergan.training.data.outliner import Floats, Outliner
+from mixergan.training.data.outliner import FULL_SIZE, SIZE, Floats, Outliner
 
 SUBJECT, PERSON, UNSURE = range(3)  # the planes, each 0 or 255
 MOST_OUTLINED = 16  # in one picture, largest first
 PINHOLE = 0.002  # of the window: SAM leaves gaps this small in plain fur
+DOUBT = -2.5  # SAM only just leaves out a pixel whose logit is between this and 0
+MOST_DOUBTED = 0.1  # as a share of the outlined area. With more, SAM looks again at its full size
 
 
 def floats(numbers: tuple[int, ...]) -> Floats:
@@ -40,6 +43,14 @@ def to_mask(logits: Floats, shape: Shape) -> Pixels:
     return 255 * (cv2.resize(smooth, shape[::-1], interpolation=cv2.INTER_CUBIC) > 0).view(np.uint8)
 
 
+def is_doubtful(logits: Floats) -> bool:
+    """Such an outline often lacks a head or a leg, or takes in a wall."""
+    union = cv2.GaussianBlur(logits.max(0), (0, 0), 1)
+    # Opening takes away the thin band of doubt that runs along every outline.
+    doubted = cv2.morphologyEx(cv2.inRange(union, DOUBT, 0), cv2.MORPH_OPEN, np.ones((4, 4)))
+    return bool(np.count_nonzero(doubted) > MOST_DOUBTED * np.count_nonzero(union > 0))
+
+
 def draw_labels(
     outliner: Outliner, name: str, picture: Pixels, subjects: Floats, people: Floats, unsure: Floats
 ) -> Pixels:
@@ -65,7 +76,10 @@ def draw_labels(
         return labels
 
     prompt = hashlib.sha256(boxes[chosen].tobytes() + repr(window).encode()).hexdigest()[:12]
-    logits = outliner.outline(f"{name}-{prompt}", picture, window, local[chosen])
+    outline = partial(outliner.outline, f"{name}-{prompt}", picture, window, local[chosen])
+    logits = outline(SIZE)
+    if is_subject[chosen].any() and is_doubtful(logits[is_subject[chosen]]):
+        logits = outline(FULL_SIZE)
     for plane, members in ((SUBJECT, is_subject[chosen]), (PERSON, ~is_subject[chosen])):
         if members.any():
             labels[..., plane][window.slices] = to_mask(logits[members], window.shape)

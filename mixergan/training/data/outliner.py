@@ -7,7 +7,7 @@ the picture's content, and every later run reuses them.
 import io
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +24,8 @@ from mixergan.training.hardware import Hardware
 
 DETR = "facebook/detr-resnet-50"
 SAM = "facebook/sam2.1-hiera-tiny"
-SIZE = 512  # half of what SAM was trained at: four times as fast, and nearly as good
+FULL_SIZE = 1024  # what SAM was trained at
+SIZE = 512  # several times as fast, and as good on a subject that stands in the open
 LEAST_SCORE = 0.3
 
 Floats = NDArray[np.float32]
@@ -39,6 +40,7 @@ class Detections(NamedTuple):
 class Outliner:
     def __init__(self, cache: Path, hardware: Hardware) -> None:
         self.cache, self.hardware = cache, hardware
+        self._sam = lru_cache(self._load_sam)
         cache.mkdir(parents=True, exist_ok=True)
 
     def detect(self, name: str, picture: Pixels) -> Detections:
@@ -56,16 +58,16 @@ class Outliner:
 
         return Detections(**self._cached(name, compute))
 
-    def outline(self, name: str, picture: Pixels, window: Box, boxes: Floats) -> Floats:
-        """For each box, 128x128 logits that span the window. Boxes are shares of the window."""
+    def outline(self, name: str, picture: Pixels, window: Box, boxes: Floats, size: int) -> Floats:
+        """For each box, `size` / 4 logits a side that span the window. Boxes are shares of it."""
 
         def compute() -> dict[str, np.ndarray]:
-            prompts = SIZE * torch.from_numpy(boxes)[None].to(self.hardware.device)
-            crop = resize(picture[window.slices], (SIZE, SIZE))
-            found = self._run(self._sam, crop, input_boxes=prompts, multimask_output=False)
+            prompts = size * torch.from_numpy(boxes)[None].to(self.hardware.device)
+            crop = resize(picture[window.slices], (size, size))
+            found = self._run(self._sam(size), crop, input_boxes=prompts, multimask_output=False)
             return {"logits": found.pred_masks[0, :, 0].half().cpu().numpy()}
 
-        return self._cached(name, compute)["logits"].astype(np.float32)
+        return self._cached(f"{name}-{size}", compute)["logits"].astype(np.float32)
 
     def _cached(self, name: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, Any]:
         path = self.cache / f"{name}.npz"
@@ -86,14 +88,13 @@ class Outliner:
         network = self._load(quiet_transformers().DetrForObjectDetection, DETR)
         return network.to(memory_format=torch.channels_last)
 
-    @cached_property
-    def _sam(self) -> Any:
+    def _load_sam(self, size: int) -> Any:
         transformers = quiet_transformers()
         with fetching(SAM):
             config = transformers.Sam2Config.from_pretrained(SAM)
-        config.prompt_encoder_config.image_size = SIZE
-        config.vision_config.backbone_config.image_size = [SIZE, SIZE]
-        config.vision_config.backbone_feature_sizes = [[SIZE // n] * 2 for n in (4, 8, 16)]
+        config.prompt_encoder_config.image_size = size
+        config.vision_config.backbone_config.image_size = [size, size]
+        config.vision_config.backbone_feature_sizes = [[size // n] * 2 for n in (4, 8, 16)]
         return self._load(transformers.Sam2Model, SAM, config=config)
 
     def _load(self, kind: Any, repository: str, **options: Any) -> Any:
