@@ -6,12 +6,16 @@ import numpy as np
 from mixergan.imaging import Pixels, Shape, resize
 from mixergan.pipeline.boxes import Box, patches
 from mixergan.training.data.augment import piebald, recolour, sharpen
-from mixergan.training.data.batches import crop, mirrored
+from mixergan.training.data.batches import any_picture, crop, mirrored
+from mixergan.training.data.clutter import add_clutter
 from mixergan.training.data.crops import Subjects, log_uniform
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.labels import PERSON, SUBJECT, UNSURE
 
 LABELS = 3  # the index of a scene's first plane of labels, after RGB
+# A subject with a rider or a handler is rare in training pictures, common in photos, and hard to
+# outline. Such pictures are drawn this many times more, up to that share of all.
+BOOST, MOST_ACCOMPANIED = 3, 0.25
 
 
 class Scenes:
@@ -22,6 +26,9 @@ class Scenes:
         self.others, self.lookalikes, self.recoloured = folders.others, lookalikes, recoloured
         labelled = [domain for domain in (folders.source, folders.others) if domain]
         self.people = [found for domain in labelled if (found := Subjects(domain, PERSON))]
+        source = folders.source
+        peopled = sorted({source.entries[index] for index, _ in Subjects(source, PERSON).places})
+        self.accompanied = Subjects(Domain(source.name, peopled))
 
     def draw(self, shape: Shape, random: np.random.Generator) -> Pixels:
         kind = random.random()
@@ -34,6 +41,8 @@ class Scenes:
             paste(scene, cut_out(self.subjects, height, random), random.uniform(0.1, 0.9, 2))
         if random.random() < self.recoloured and scene[..., LABELS + SUBJECT].any():
             (recolour if random.random() < 0.5 else piebald)(scene, random)
+        if self.others and random.random() < 0.3:
+            add_clutter(scene, crop(any_picture(self.others, random), shape, random, 0.1), random)
         if self.people and random.random() < 0.25:
             self.add_person(scene, random)
         sharpen(scene, random)
@@ -41,7 +50,9 @@ class Scenes:
 
     def with_subject(self, shape: Shape, random: np.random.Generator) -> Pixels:
         fill = [(0.2, 0.6), (0.7, 0.95), (1.0, 2.2)][random.choice(3, p=[0.3, 0.55, 0.15])]
-        return self.subjects.crop(shape, random, fill=fill, most_enlarged=3, good_size=50)
+        share = min(MOST_ACCOMPANIED, BOOST * len(self.accompanied) / len(self.subjects))
+        subjects = self.accompanied if random.random() < share else self.subjects
+        return subjects.crop(shape, random, fill=fill, most_enlarged=3, good_size=90)
 
     def without_subject(self, shape: Shape, random: np.random.Generator) -> Pixels:
         kind = random.random()
