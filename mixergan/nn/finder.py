@@ -12,6 +12,7 @@ from mixergan.pipeline.find import LOGIT_RANGE
 TRUNK = "timm/efficientnet_lite0.ra_in1k"
 SKIPS = {0: 16, 1: 24, 2: 40, 4: 112}  # the trunk's last stage at each size, and its channels
 FEATURES = 1280
+DROPPED = 0.2  # the share of those that training hides from a decoder
 RARITY = 5  # taken off the logits for eyes, so that an untrained decoder finds none
 
 
@@ -29,7 +30,7 @@ class Merge(nn.Module):
 
 
 class EyeDecoder(nn.Module):
-    """Shares only the frozen trunk with the outline's decoder, so either can be trained alone."""
+    """Shares only the trunk with the outline's decoder, so it can be trained alone."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +45,7 @@ class EyeDecoder(nn.Module):
         self.head = conv(16, 1, gain=0.3)
 
     def forward(self, features: list[Tensor]) -> Tensor:
-        y = self.narrow(features[-1])
+        y = self.narrow(F.dropout2d(features[-1], DROPPED, self.training))
         for merge, skip in zip(self.merges, features[-2:0:-1], strict=True):
             y = merge(y, skip)
         return F.interpolate(self.head(y).float(), scale_factor=2.0, mode="bilinear") - RARITY
@@ -89,10 +90,13 @@ class Finder(nn.Module):
             x = stage(x)
             if index in SKIPS:
                 skips.append(x)
-        return [*skips, F.dropout2d(x, 0.2, self.training)]
+        return [*skips, x]
 
     def forward(self, x: Tensor) -> Tensor:
-        *skips, last = features = self.features(x)
+        return self.decode(self.features(x))
+
+    def decode(self, features: list[Tensor]) -> Tensor:
+        skips, last = features[:-1], F.dropout2d(features[-1], DROPPED, self.training)
         y = self.narrow(last)
         for merge in self.merges:
             y = merge(y, skips.pop())

@@ -153,6 +153,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "outline": 1,
             "people": 0.2,
             "presence": 0.3,
+            "drift": 0,  # above 0, the pretrained trunk learns too, and this holds it back
             "eyes": 1,  # only if the subject turns out to have them
             # The detail network.
             "texture": 0.16,

@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from mixergan.imaging import Pixels, Shape
@@ -18,6 +18,7 @@ from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.scenes import Scenes
 from mixergan.training.objectives.base import Objective
 from mixergan.training.objectives.muon import muon_and_adam
+from mixergan.training.objectives.trunk import TrunkTuning
 from mixergan.training.recipe import Recipe, finder_shapes
 
 RATE = 2e-3
@@ -40,11 +41,15 @@ class FindObjective(Objective):
             finder.eyes.requires_grad_(True)
         else:
             self.scenes = Scenes(folders, lookalikes, recipe.recolour)
-        # Trained on one subject, the trunk would forget the thousand others that it can tell apart.
         finder.trunk.requires_grad_(False)
+        is_tuned = self.scenes and recipe.loss_weights["drift"]
+        self.tuning = TrunkTuning(finder) if is_tuned else None
 
     def optimisers(self) -> list[Optimizer]:
-        return muon_and_adam(self.generators, RATE, outer=("head", "evidence"))
+        finder = cast(Finder, self.generator)
+        decoders = nn.ModuleDict({k: part for k, part in finder.named_children() if k != "trunk"})
+        optimisers = muon_and_adam(decoders, RATE, outer=("head", "evidence"))
+        return optimisers + ([self.tuning.optimiser(finder)] if self.tuning else [])
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
         shapes = finder_shapes(self.recipe.image_size)
@@ -89,7 +94,10 @@ class FindObjective(Objective):
         return (0.3 * pixels.sum((1, 2)) / size + missed).mean()
 
     def outline_losses(self, photos: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        outline, people, evidence = (LOGIT_RANGE * self.generator(photos)[:, :3]).unbind(1)
+        finder = cast(Finder, self.generator)
+        features = finder.features(photos)
+        drift = {"drift": self.tuning.drift(features)} if self.tuning else {}
+        outline, people, evidence = (LOGIT_RANGE * finder.decode(features)[:, :3]).unbind(1)
         subject, person, unsure = labels.unbind(1)
         known, present = 1 - unsure, (subject.sum((1, 2)) > 8).float()
 
@@ -105,7 +113,7 @@ class FindObjective(Objective):
         # The evidence is pooled over the subject or, with none, over what looks most like one.
         focus = torch.where(present[:, None, None] > 0, subject, found.detach() + 1e-3)
         verdict = (evidence * focus).sum((1, 2)) / focus.sum((1, 2))
-        return {
+        return drift | {
             "outline": pixels + 0.5 * (present * (1 - overlap)).mean(),
             "people": F.binary_cross_entropy_with_logits(people, person),
             "presence": F.binary_cross_entropy_with_logits(verdict, 0.02 + 0.96 * present),
