@@ -93,6 +93,24 @@ def test_a_finder_learns_eyes_alone_if_its_other_losses_are_off(command, tmp_pat
     torch.testing.assert_close({name: after[name] for name in before}, dict(before), atol=0, rtol=0)
 
 
+def test_with_the_drift_loss_the_later_stages_of_the_trunk_learn_a_little(command, tmp_path):
+    start = ["--from=orange2apple", "--direction=AtoB", "--stage=finder", "--loss=eyes=0"]
+    for steps in (1, 2):  # the second resumes
+        tuned = ["--loss=drift=0.4", f"--finder-steps={steps}"]
+        assert mixergan(*command, "--out", tmp_path, *start, *tuned) == 0
+    before = load_network(Translator.load("orange2apple").bundle, "finder").state_dict()
+    after = weights(Run(tmp_path), "finder")
+
+    def change(name):
+        return (
+            (after[name] - before[name]).flatten(1).norm(dim=1)
+            / before[name].flatten(1).norm(dim=1)
+        ).max()
+
+    assert change("trunk.2.1.conv_pwl.weight") == 0
+    assert 0 < change("trunk.3.0.conv_pw.weight") < 0.01
+
+
 def test_a_run_of_format_3_resumes_with_a_finder_that_has_no_eyes(command, tmp_path):
     finder = [*command, "--out", tmp_path, "--stage=finder"]
     assert mixergan(*finder, "--finder-steps=1", "--loss=eyes=0") == 0
@@ -124,6 +142,7 @@ def test_the_bundle_serves_and_is_fine_tuned(run, command, tmp_path):
     assert tuple(translator.pipeline.networks) == STAGES
     assert translator.bundle.manifest.finder.architecture.options == {"eyes": True}
     assert translator.bundle.manifest.detail.precisions >= set(native_precisions())
+    assert translator.bundle.manifest.finder.psnr.keys() >= set(native_precisions())
     assert "--others sky" in translator.bundle.read_card()
     mask.paste(255, (100, 100, 500, 400))
     changed = difference(translator(HORSE, mask=mask), Image.open(HORSE)).max(2) > 1

@@ -13,8 +13,9 @@ from torch import nn
 from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels, Shape, resize
 from mixergan.runtime.cpu import core
+from mixergan.training.export.calibration import DETAIL, PAINTER, calibrate, calibrate_finder
 from mixergan.training.export.onnx_weights import OnBytes, to_onnx
-from mixergan.training.export.precision import calibrate, measure_costs
+from mixergan.training.export.precision import measure_costs
 from mixergan.training.scoring.metrics import pixel_change
 from mixergan.zoo.bundle import Bundle, read_card
 from mixergan.zoo.card import with_section
@@ -25,8 +26,6 @@ log = logging.getLogger(__name__)
 MOST_DIFFERENCE = 2  # between ONNX and torch in any pixel, in 0 to 255
 EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
 MEASURED = 96  # pictures that reduced precisions are judged on
-# The detail network is measured on stand-ins for its inputs. Real stripes and grain are stronger.
-DETAIL_HEADROOM = 2
 
 
 class Trained(NamedTuple):
@@ -74,9 +73,11 @@ def convert(stage: Stage, trained: Trained) -> tuple[bytes, dict[str, Any]]:
         log.info("Measuring the %s in reduced precision on %d pictures", stage, len(inputs))
         if targets := fitted(trained.targets, shapes[0]):
             # With enough pictures, the ranges come from others than those that they are judged on.
-            graph = calibrate(network, graph, inputs[-MEASURED:], headroom=1)
+            graph = calibrate(network, graph, inputs[-MEASURED:], PAINTER)
         elif stage == "detail":
-            graph = calibrate(network, graph, inputs, DETAIL_HEADROOM)
+            graph = calibrate(network, graph, inputs, DETAIL)
+        elif stage == "finder":
+            graph = calibrate_finder(network, graph, inputs)
         about["psnr"], about["kid_change"] = measure_costs(
             network, graph, inputs[:MEASURED], targets
         )

@@ -16,7 +16,7 @@ from mixergan.training.run import Checkpoint, Run
 from mixergan.zoo.bundle import Bundle
 from mixergan.zoo.manifest import Stage
 
-FEW = 16  # pictures: enough to measure a network that has no int8 plan
+FEW = 16  # pictures: enough for the finder and the detail network, whose KID is not measured
 
 
 def export_run(
