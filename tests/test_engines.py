@@ -68,6 +68,17 @@ def test_a_finder_in_bfloat16_stays_close_to_float32_at_every_shape(translator):
 
 
 @pytest.mark.skipif("int8" not in native_precisions(), reason="this is not an x86 processor")
+def test_a_finder_in_int8_draws_the_outline_that_float32_does(translator):
+    graph, about = translator.bundle.read_network("finder"), translator.bundle.manifest.finder
+    shapes = about.working_shapes
+    engines = [CpuEngine(graph, shapes, precisions, 2) for precisions in ((), about.precisions)]
+    assert engines[1].precision == "int8"
+    for picture in (np.asarray(horse(shape[::-1])) for shape in shapes):
+        exact, reduced = (engine.run(picture).picture[..., 0] > 127 for engine in engines)
+        assert (exact & reduced).sum() > 0.96 * (exact | reduced).sum()
+
+
+@pytest.mark.skipif("int8" not in native_precisions(), reason="this is not an x86 processor")
 def test_int8_does_not_overflow_on_a_processor_with_only_avx2(tmp_path, monkeypatch):
     monkeypatch.setenv("MIXERGAN_PRECISION", "int8")  # with no bfloat16, which AVX2 lacks
     out, expected = tmp_path / "out.png", Translator.load("horse2zebra")(HORSE)
