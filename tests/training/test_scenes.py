@@ -7,13 +7,13 @@ from PIL import Image
 from mixergan.training.data.clutter import add_clutter
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.labels import PERSON, SUBJECT, is_doubtful
-from mixergan.training.data.scenes import Scenes
+from mixergan.training.data.scenes import Scenes, unlabelled
 
 
 def test_clutter_hides_a_subject_and_its_label_alike():
     scene = np.zeros((128, 160, 6), np.uint8)
     scene[32:96, 40:120, [0, 3]] = 255  # a red subject
-    blue = np.full((128, 160, 3), (0, 0, 255), np.uint8)
+    blue = unlabelled(np.full((128, 160, 3), (0, 0, 255), np.uint8))
     hidden = []
     for seed in range(40):
         add_clutter(cluttered := scene.copy(), blue, np.random.default_rng(seed))
@@ -24,7 +24,7 @@ def test_clutter_hides_a_subject_and_its_label_alike():
 
 def test_a_scene_with_no_subject_gets_clutter_too():
     scene, white = np.zeros((96, 96, 6), np.uint8), np.full((96, 96, 3), 255, np.uint8)
-    add_clutter(scene, white, np.random.default_rng(0))
+    add_clutter(scene, unlabelled(white), np.random.default_rng(0))
     assert scene[..., :3].any() and not scene[..., 3:].any()
 
 

@@ -1,4 +1,4 @@
-"""Puts fences and other things beside and before a subject, as real photos have them.
+"""Puts fences and other things beside and in front of a subject, as real photos have them.
 
 Training pictures mostly show a subject in the open. A finder that has seen only those takes what
 touches the subject for a part of it, and misses a part that is cut off from the rest.
@@ -13,7 +13,10 @@ from mixergan.imaging import Pixels, Shape
 
 
 def add_clutter(scene: Pixels, texture: Pixels, random: np.random.Generator) -> None:
-    """A scene's planes are RGB, the subject's mask and other labels. `texture` is as large."""
+    """A scene's planes are RGB, the subject's mask and other labels.
+
+    The clutter is cut out of `texture`, a scene of the same size with nothing labelled.
+    """
     subject = scene[..., 3]
     places = np.argwhere(subject > 127)
     size = math.sqrt(len(places)) or len(scene) / 3
@@ -24,8 +27,7 @@ def add_clutter(scene: Pixels, texture: Pixels, random: np.random.Generator) -> 
     opacity = cv2.GaussianBlur(drawn, (0, 0), 0.6)[..., None] / np.float32(255)
     if not is_fence and random.random() < 0.6:  # then it is behind the subject
         opacity *= ~subject[..., None] / np.float32(255)
-    unlabelled = cv2.merge([texture, np.zeros_like(texture)])
-    scene[:] = scene + opacity * (unlabelled - scene.astype(np.float32))
+    scene[:] = scene + opacity * (texture - scene.astype(np.float32))
 
 
 def fence(shape: Shape, centre: np.ndarray, size: float, random: np.random.Generator) -> Pixels:

@@ -25,9 +25,10 @@ class Scenes:
         self.subjects, self.counterparts = Subjects(folders.source).required(), folders.target
         self.others, self.lookalikes, self.recoloured = folders.others, lookalikes, recoloured
         labelled = [domain for domain in (folders.source, folders.others) if domain]
-        self.people = [found for domain in labelled if (found := Subjects(domain, PERSON))]
+        people = [Subjects(domain, PERSON) for domain in labelled]
+        self.people = [found for found in people if found]
         source = folders.source
-        peopled = sorted({source.entries[index] for index, _ in Subjects(source, PERSON).places})
+        peopled = sorted({source.entries[index] for index, _ in people[0].places})
         self.accompanied = Subjects(Domain(source.name, peopled))
 
     def draw(self, shape: Shape, random: np.random.Generator) -> Pixels:
@@ -42,7 +43,8 @@ class Scenes:
         if random.random() < self.recoloured and scene[..., LABELS + SUBJECT].any():
             (recolour if random.random() < 0.5 else piebald)(scene, random)
         if self.others and random.random() < 0.3:
-            add_clutter(scene, crop(any_picture(self.others, random), shape, random, 0.1), random)
+            texture = crop(any_picture(self.others, random), shape, random, least=0.1)
+            add_clutter(scene, unlabelled(texture), random)
         if self.people and random.random() < 0.25:
             self.add_person(scene, random)
         sharpen(scene, random)
