@@ -31,7 +31,7 @@ def test_the_examples_work(page, made, home, tmp_path):
     for folder in ("photos", "cats", "tigers"):
         (tmp_path / folder).mkdir()
         for number in (1, 2):
-            photo = horse((100 + number, 80))
+            photo = horse((320 + number, 208))
             (ImageOps.invert(photo) if folder == "tigers" else photo).save(
                 tmp_path / folder / f"{number}.jpg"
             )

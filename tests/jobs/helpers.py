@@ -1,5 +1,6 @@
 import io
 import zipfile
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -78,8 +79,14 @@ def results(client, job, **params):
     return {name: archive.read(name) for name in archive.namelist()}
 
 
+@cache
+def expected(translator, content):
+    """Many tests send the same pictures."""
+    return translator.translate(content).data
+
+
 def assert_whole(client, job, files, translator):
     info = finish(client, job)
     assert (info["status"], info["succeeded"]) == ("completed", len(files))
-    assert results(client, job) == {n: translator.translate(c).data for n, c in files.items()}
+    assert results(client, job) == {n: expected(translator, c) for n, c in files.items()}
     return info

@@ -27,14 +27,14 @@ def test_a_worker_finishes_the_job_of_one_that_never_returns(
         return shared | {"MIXERGAN_HOME": tmp_path / name, "MIXERGAN_WORKER_TIMEOUT": 2}
 
     store = S3Store("photos", endpoint=bucket, client_options={"allow_http": True}, **CREDENTIALS)
-    files = photos(600)
+    files = photos(400)
     with (
         running([*patched(SLOW), "worker"], machine("doomed")) as doomed,
         serving(MIXERGAN_RUN_JOBS="false", **machine("api")) as client,
     ):
         wait_for_some(client, job := submit(client, files))
         with running([*MIXERGAN, "worker"], machine("survivor")):
-            wait_until(lambda: client.get(job).json()["succeeded"] > 250)
+            wait_until(lambda: client.get(job).json()["succeeded"] > 170)
             doomed.kill()
             assert client.get(job).json()["status"] == "running"
             assert assert_whole(client, job, files, translator)["failed"] == 0

@@ -21,7 +21,7 @@ from tests.support import ROOT, free_port, wait_until
 
 TINY = {
     "fast": {"image_size": 64, "batch_size": 2, "scope": "whole"},
-    "paper": {"image_size": 64, "batch_size": 8, "width": 8, "depth": 1},
+    "paper": {"image_size": 64, "batch_size": 5, "width": 8, "depth": 1},
 }
 
 
