@@ -7,7 +7,7 @@ the picture's content, and every later run reuses them.
 import io
 import math
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ class Detections(NamedTuple):
 class Outliner:
     def __init__(self, cache: Path, hardware: Hardware) -> None:
         self.cache, self.hardware = cache, hardware
-        self._sam = lru_cache(self._load_sam)
+        self._sams: dict[int, Any] = {}  # by size
         cache.mkdir(parents=True, exist_ok=True)
 
     def detect(self, name: str, picture: Pixels) -> Detections:
@@ -64,7 +64,9 @@ class Outliner:
         def compute() -> dict[str, np.ndarray]:
             prompts = size * torch.from_numpy(boxes)[None].to(self.hardware.device)
             crop = resize(picture[window.slices], (size, size))
-            found = self._run(self._sam(size), crop, input_boxes=prompts, multimask_output=False)
+            if size not in self._sams:
+                self._sams[size] = self._load_sam(size)
+            found = self._run(self._sams[size], crop, input_boxes=prompts, multimask_output=False)
             return {"logits": found.pred_masks[0, :, 0].half().cpu().numpy()}
 
         return self._cached(f"{name}-{size}", compute)["logits"].astype(np.float32)
