@@ -51,6 +51,13 @@ def test_fitting_never_stretches_much(translator, height, width):
     assert (columns - 1) / rows <= MOST_STRETCH * width / height
 
 
+def test_a_model_with_one_size_uses_it_for_every_photo_and_a_second_only_for_large_ones():
+    first, second = [(256, 256), (224, 304)], [(384, 384), (336, 448)]
+    assert Fit.nearest((3000, 4000), first).canvas == (224, 304)
+    assert Fit.nearest((3000, 4000), first + second).canvas == (336, 448)
+    assert Fit.nearest((300, 400), first + second).canvas == (224, 304)
+
+
 @pytest.mark.parametrize("source", [HORSE, pytest.param("test set", marks=needs_shared)])
 def test_a_large_photo_gets_the_edit_of_its_small_copy(source):
     translator = Translator.load("summer2winter")

@@ -9,6 +9,9 @@ import cv2
 from mixergan.imaging.photo import Pixels, Shape, resize
 
 MOST_STRETCH = 1.35  # a photo further than this from every working shape is padded
+# A model may have a second, larger size. These are multiples of its first size.
+LEAST_SECOND_SIZE = 1.25
+LEAST_LARGE = 1.5  # a photo above this gets the second size
 
 
 def at_most(shape: Shape, pixels: float) -> Shape:
@@ -32,6 +35,16 @@ def stretch(pixels: Pixels, shape: Shape) -> Pixels:
     return pixels if pixels.shape[:2] == shape else cv2.resize(pixels, shape[::-1])
 
 
+def is_second_size(shape: Sequence[int], first: Shape) -> bool:
+    return math.prod(shape) > LEAST_SECOND_SIZE**2 * math.prod(first)
+
+
+def sized_for(photo: Shape, shapes: Sequence[Shape]) -> Sequence[Shape]:
+    """The shapes of the size that suits the photo."""
+    is_large = math.prod(photo) > LEAST_LARGE**2 * math.prod(shapes[0])
+    return [shape for shape in shapes if is_second_size(shape, shapes[0]) == is_large] or shapes
+
+
 @dataclass(frozen=True)
 class Fit:
     canvas: Shape  # what the model takes
@@ -43,7 +56,8 @@ class Fit:
             """How many times wider the photo is than the shape."""
             return photo[1] / photo[0] * shape[0] / shape[1]
 
-        height, width = canvas = min(shapes, key=lambda shape: abs(math.log(excess(shape))))
+        suited = sized_for(photo, shapes)
+        height, width = canvas = min(suited, key=lambda shape: abs(math.log(excess(shape))))
         height = min(height, math.ceil(height * MOST_STRETCH / excess(canvas)))
         width = min(width, math.ceil(width * MOST_STRETCH * excess(canvas)))
         return cls(canvas, (height, width))

@@ -3,8 +3,6 @@
 Strokes have a fixed size in the network's pixels, so a large photo is painted at a larger size.
 """
 
-import math
-
 import cv2
 import numpy as np
 
@@ -14,7 +12,6 @@ from mixergan.pipeline.network import Network
 from mixergan.runtime import Inference
 
 LARGER = 2  # times the trained size, for a large photo
-LEAST_LARGE = 1.5  # times the trained size: a photo above this is large
 CELL = 3  # of the noise, in the network's pixels
 DEVIATION = 5  # of the noise, in 0 to 255
 
@@ -33,9 +30,7 @@ def with_noise(pixels: Pixels, seed: int | np.random.Generator = 0) -> Pixels:
 def repaint(painter: Network, photo: Pixels) -> Inference:
     """The painting, at the photo's size."""
     shape = photo.shape[0], photo.shape[1]
-    threshold = LEAST_LARGE**2 * math.prod(painter.shapes[0])
-    is_large = math.prod(shape) > threshold
-    fit = Fit.nearest(shape, [s for s in painter.shapes if (math.prod(s) > threshold) == is_large])
+    fit = Fit.nearest(shape, painter.shapes)
     shown = with_noise(shrink(photo, fit.content))
     painted, batch_size = painter.run(fit.pad(shown))
     return Inference(resize(fit.crop(painted), shape), batch_size)

@@ -95,5 +95,5 @@ def choose_stages(recipe: Recipe, labelled: Folders | None, base: Bundle | None)
     kept = base.manifest.networks if base else {}
     if recipe.finder_steps == 0 and "finder" not in kept:
         raise TrainingError("A subject model needs a finder: give --finder-steps above 0.")
-    detailed = recipe.detail_steps != 0 and has_large_subjects(labelled, recipe.image_size)
+    detailed = recipe.detail_steps != 0 and has_large_subjects(labelled, recipe.subject_sizes[-1])
     return [stage for stage in STAGES if stage != "detail" or detailed or stage in kept]

@@ -21,6 +21,7 @@ GENERATOR_OPTIONS = {
 
 LENGTHS = ("steps", "minutes", "finder_steps", "detail_steps")
 SHARES: dict[Stage, float] = {"finder": 0.3, "painter": 1, "detail": 0.25}  # of a run's length
+CLOSE_UP = 1.5
 
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -54,6 +55,9 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     dino: bool = False  # whether the painter's discriminator looks through DINOv2 too
     cuda_graphs: bool = False  # whether a GPU replays each step from a recording
     loss_weights: dict[str, Weight]
+    close_ups: bool = Field(
+        False, description=f"paint a large subject at {CLOSE_UP} times the size: sharper, slower"
+    )
     outlines: int = Field(
         1000, gt=0, description="the most pictures of a folder to find subjects in, largest first"
     )
@@ -86,6 +90,11 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     @property
     def directions(self) -> tuple[Direction, ...]:
         return ("AtoB", "BtoA") if self.objective == "cycle" else (self.direction,)
+
+    @property
+    def subject_sizes(self) -> list[int]:
+        """The sizes at which a subject is painted."""
+        return [self.image_size] + [16 * round(CLOSE_UP * self.image_size / 16)] * self.close_ups
 
     def painter(self, *, masked: bool) -> Architecture:
         if self.objective == "cycle":

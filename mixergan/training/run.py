@@ -19,7 +19,7 @@ from mixergan.training.data.domain import Domain
 from mixergan.training.recipe import LENGTHS, RECIPES, Direction, Recipe, Scope
 from mixergan.zoo.manifest import STAGES, Architecture, Stage
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 Checkpoint = Literal["best", "last"]
 

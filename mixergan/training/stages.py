@@ -59,11 +59,12 @@ def build_objective(
                 eyes = label_eyes(source, hardware.device) if recipe.steps != 0 else source
         objective = FindObjective(recipe, pictures, similar, eyes)
     else:
-        if not has_large_subjects(everything, recipe.image_size):  # then the base's is kept
+        size = recipe.subject_sizes[-1]
+        if not has_large_subjects(everything, size):  # then the base's is kept
             recipe = recipe.model_copy(update={"steps": 0, "minutes": None})
         painter = build_generator(description.architecture)
         painter.load_state_dict(run.checkpoints("painter").load_weights("last", recipe.direction))
-        objective = DetailObjective(recipe, Patches(pictures, painter, recipe.image_size))
+        objective = DetailObjective(recipe, Patches(pictures, painter, size))
 
     if base and stage in base.manifest.networks:
         network, weights = objective.generator, load_network(base, stage).state_dict()

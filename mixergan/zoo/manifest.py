@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 LEAST_PSNR = 38
 MOST_KID_CHANGE = 0.15
 
@@ -24,7 +24,8 @@ class Network(BaseModel, frozen=True):
     """One ONNX file."""
 
     architecture: Architecture
-    working_shapes: Annotated[list[tuple[Side, Side]], Field(min_length=1)]  # height, width
+    # Heights and widths. A painter may have a second, larger size, which it uses on large photos.
+    working_shapes: Annotated[list[tuple[Side, Side]], Field(min_length=1)]
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
     psnr: dict[str, float] = {}  # of each reduced precision against float32, in dB
 
@@ -41,7 +42,7 @@ class Manifest(Network, frozen=True):
     kid_change: dict[str, float] = {}  # each reduced precision's KID x100, less that of float32
     finder: Network | None = None  # with one, the painter takes a mask as its fourth channel
     detail: Network | None = None
-    style: bool = False  # its strokes replace the photo's detail. Some of its shapes are larger
+    style: bool = False  # its strokes replace the photo's detail
     recipe: dict[str, Any] = {}
     scores: dict[str, float] = {}
     source: str | None = None  # the Hub commit that it was pulled from

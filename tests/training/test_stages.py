@@ -1,6 +1,7 @@
 """A subject model's three networks, from two folders to a served bundle."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from mixergan import Translator
 from mixergan.nn import build_generator
+from mixergan.pipeline.fit import Fit
 from mixergan.runtime.cpu import native_precisions
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.eyes import EYE, has_eyes, label_eyes
@@ -19,6 +21,7 @@ from mixergan.training.data.labels import SUBJECT
 from mixergan.training.data.outliner import Outliner
 from mixergan.training.export.onnx_weights import load_network
 from mixergan.training.hardware import claim_hardware
+from mixergan.training.objectives.subject import SubjectObjective
 from mixergan.training.recipe import make_recipe
 from mixergan.training.run import Run
 from mixergan.training.stages import build_objective
@@ -26,7 +29,7 @@ from mixergan.zoo.manifest import STAGES
 from tests.support import HORSE, difference, horse
 
 CPU = torch.device("cpu")
-SMALL = ["--image-size=96", "--batch-size=1", "--scope=subject", "--steps=4"]
+SMALL = ["--image-size=96", "--batch-size=1", "--scope=subject", "--steps=4", "--close-ups"]
 
 
 def mixergan(*arguments):
@@ -113,9 +116,10 @@ def test_with_the_drift_loss_the_later_stages_of_the_trunk_learn_a_little(comman
 
 def test_a_run_of_format_3_resumes_with_a_finder_that_has_no_eyes(command, tmp_path):
     finder = [*command, "--out", tmp_path, "--stage=finder"]
+    finder.remove("--close-ups")
     assert mixergan(*finder, "--finder-steps=1", "--loss=eyes=0") == 0
     stored = json.loads((tmp_path / "run.json").read_text()) | {"format_version": 3}
-    del stored["eyes"]
+    del stored["eyes"], stored["recipe"]["close_ups"]
     (tmp_path / "run.json").write_text(json.dumps(stored))
 
     assert mixergan(*finder, "--finder-steps=2") == 0
@@ -137,7 +141,7 @@ def test_stages_trained_one_at_a_time_come_out_the_same(run, command, tmp_path, 
 def test_the_bundle_serves_and_is_fine_tuned(run, command, tmp_path):
     assert mixergan("export", run.folder, "--name", "mine", "--zoo", tmp_path) == 0
     folder = tmp_path / "mine"
-    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 4
+    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 5
     translator, mask = Translator.load(folder), Image.new("L", (1024, 664))
     assert tuple(translator.pipeline.networks) == STAGES
     assert translator.bundle.manifest.finder.architecture.options == {"eyes": True}
@@ -148,11 +152,28 @@ def test_the_bundle_serves_and_is_fine_tuned(run, command, tmp_path):
     changed = difference(translator(HORSE, mask=mask), Image.open(HORSE)).max(2) > 1
     assert changed.any() and not changed[np.asarray(mask) == 0].any()
 
+    shapes = translator.pipeline.painter.shapes
+    assert [Fit.nearest((side, side), shapes).canvas for side in (140, 150)] == [
+        (96, 96),
+        (144, 144),
+    ]
+
     kept = ["--finder-steps=0", "--detail-steps=0"]
     assert mixergan(*command, "--out", tmp_path / "run", "--from", folder, *kept) == 0
     for stage in ("finder", "detail"):
         stored = {name: weight.half().float() for name, weight in weights(run, stage).items()}
         torch.testing.assert_close(weights(Run(tmp_path / "run"), stage), stored, atol=0, rtol=0)
+
+
+def test_close_ups_are_painted_large_and_compared_with_the_photo_at_the_first_size(run):
+    pictures = Folders(run.domain("A"), run.domain("B"))
+    objective = SubjectObjective(run.description().recipe, pictures, None)
+    sources = [objective.batch(np.random.default_rng(n))["source"].float() for n in range(12)]
+
+    def sizes(batches):
+        return {48 * round(math.sqrt(x[0, 0].numel()) / 48) for x in batches}
+
+    assert sizes(sources) == {96, 144} and sizes(map(objective.at_first_size, sources)) == {96}
 
 
 def test_the_stages_share_the_minutes_that_are_given():

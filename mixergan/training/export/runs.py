@@ -45,10 +45,10 @@ def export_run(
 
         sources = sources or run.checkpoints("painter").load_samples(way)
         if is_painter:
-            shapes = working_shapes(architecture, size)
+            sizes = recipe.subject_sizes if masked else [size]
             if recipe.scope == "style":
-                shapes += working_shapes(architecture, LARGER * size)
-                sources = [with_noise(one) for one in sources]
+                sizes, sources = [size, LARGER * size], [with_noise(one) for one in sources]
+            shapes = [shape for one in sizes for shape in working_shapes(architecture, one)]
             networks[stage] = Trained(network, architecture, shapes, sources, targets)
             step = notes["step"]
         elif stage == "finder":

@@ -42,8 +42,7 @@ class AdversarialObjective(Objective):
             Adam(self.discriminators.parameters(), rate / 2, (0.5, 0.99), fused=True),
         ]
 
-    def choose_shape(self, random: np.random.Generator) -> Shape:
-        size = self.recipe.image_size
+    def choose_shape(self, size: int, random: np.random.Generator) -> Shape:
         shapes = [(size, size), *working_shapes(self.recipe.architecture, size)[:3]]
         return shapes[random.integers(len(shapes))]
 

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mixergan.pipeline.fit import is_second_size
 from mixergan.pipeline.paint import painter_input
 from mixergan.training.backbones import stack
 from mixergan.training.data.augment import light, recolour, sharpen, windows
@@ -22,7 +23,9 @@ from mixergan.training.objectives.losses import (
     lost_shading,
     ragged_rim,
 )
-from mixergan.training.recipe import Recipe
+from mixergan.training.recipe import CLOSE_UP, Recipe
+
+CLOSE_UP_SHARE = 0.7  # of the steps, with `close_ups`
 
 
 class SubjectObjective(AdversarialObjective):
@@ -31,7 +34,9 @@ class SubjectObjective(AdversarialObjective):
         self.sources, self.targets = (Subjects(domain).required() for domain in folders[:2])
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
-        shape, size = self.choose_shape(random), self.recipe.image_size
+        is_close = self.recipe.close_ups and random.random() < CLOSE_UP_SHARE
+        size = self.recipe.subject_sizes[is_close]
+        shape = self.choose_shape(size, random)
         sources, targets = [], []
         for _ in range(self.recipe.batch_size):
             framing: dict[str, Any] = {"fill": (0.55, 1.2), "good_size": 0.6 * size}
@@ -60,12 +65,16 @@ class SubjectObjective(AdversarialObjective):
         paint = self.generator(planes.contiguous(memory_format=torch.channels_last))
         fake = photo + (paint - shown) / lit
 
-        real_mask = (target[:, 3:] + 1) / 2
+        real, real_mask = target[:, :3], (target[:, 3:] + 1) / 2
         judged = self.judge(
             self.view(fake * widen(mask), mask, batch["fake_windows"]),
-            self.view(target[:, :3] * widen(real_mask), real_mask, batch["real_windows"]),
+            self.view(real * widen(real_mask), real_mask, batch["real_windows"]),
         )
-        judged |= unusual_coat(photo, fake, mask, Coat(target[:, :3], real_mask))
+        # The losses below measure in pixels, so a close-up's broad stripes would pass for shading.
+        photo, fake, mask, real, real_mask = map(
+            self.at_first_size, (photo, fake, mask, real, real_mask)
+        )
+        judged |= unusual_coat(photo, fake, mask, Coat(real, real_mask))
         for name, loss in (("ghost", kept_pattern), ("rim", ragged_rim), ("blotches", blotches)):
             if self.recipe.loss_weights[name]:
                 judged[name] = loss(photo, fake, mask)
@@ -76,6 +85,13 @@ class SubjectObjective(AdversarialObjective):
             "marks": self.ramp(step) * lost_marks(photo, fake, mask),
             "range": (paint.abs() - 1).relu().mean(),
         }
+
+    def at_first_size(self, x: Tensor) -> Tensor:
+        size = self.recipe.image_size
+        if not is_second_size(x.shape[2:], (size, size)):
+            return x
+        shape = [16 * round(side / CLOSE_UP / 16) for side in x.shape[2:]]
+        return F.interpolate(x, shape, mode="bilinear", antialias=True)
 
     def undoing(self, reverse: nn.Module, target: Tensor) -> Tensor:
         """Real targets and what the reverse painter makes of them are the only pairs there are.

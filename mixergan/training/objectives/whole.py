@@ -55,7 +55,7 @@ class WholeObjective(AdversarialObjective):
         return crop(any_picture(self.folders.target, random), shape, random)
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
-        shape, count = self.choose_shape(random), self.recipe.batch_size
+        shape, count = self.choose_shape(self.recipe.image_size, random), self.recipe.batch_size
 
         def windows() -> Tensor:
             """Most touch a border, or the painter would put its palette where nothing judges."""
