@@ -73,6 +73,18 @@ def test_stripes_that_the_painter_removed_do_not_return_in_a_small_picture(size,
     assert np.ptp(result) <= 2
 
 
+def test_a_subject_that_runs_out_of_the_photo_is_kept_off_the_painters_border(
+    translator, monkeypatch
+):
+    def paint_badly_at_the_border(planes):
+        inner = np.full_like(planes[6:-6, 6:-6, :3], 200)
+        return Inference(np.pad(inner, [(6, 6), (6, 6), (0, 0)]))
+
+    monkeypatch.setattr(translator.pipeline.painter, "run", paint_badly_at_the_border)
+    photo = Image.new("RGB", (900, 600), "grey")
+    assert np.min(translator(photo, mask=Image.new("L", photo.size, 255))) > 180
+
+
 def test_fine_stripes_keep_their_contrast_on_a_small_subject(translator, monkeypatch):
     stripes = np.broadcast_to(128 + 60 * np.sin(np.arange(256) * 1.1), (3, 256, 256)).T
     painted = np.ascontiguousarray(stripes, np.uint8)

@@ -15,7 +15,7 @@ from mixergan.pipeline.eyes import Eye, find_eyes, put_back
 from mixergan.pipeline.find import find_subjects, mask_of
 from mixergan.pipeline.fit import Fit, stretch
 from mixergan.pipeline.network import Network
-from mixergan.pipeline.paint import even_colour, groups, painter_input
+from mixergan.pipeline.paint import clear_of_borders, even_colour, groups, painter_input
 from mixergan.pipeline.region import Region
 from mixergan.pipeline.stopwatch import Stopwatch
 from mixergan.runtime import Inference
@@ -102,7 +102,10 @@ class Pipeline:
     ) -> tuple[Pyramid, Inference]:
         """The picture, shrunk to the painter's size, and what the painter makes of it."""
         with watch.timing("fit"):
-            fit = Fit.nearest((pixels.shape[0], pixels.shape[1]), self.painter.shapes)
+            shape = pixels.shape[0], pixels.shape[1]
+            fit = Fit.nearest(shape, self.painter.shapes)
+            if mask is not None:
+                fit = clear_of_borders(fit, mask, shape)
             # Sharpening makes a subject look further away, so its stripes would come out too fine.
             pyramid = Pyramid(pixels, fit.content, sharpen=mask is None)
             shown = pyramid.small if mask is None else painter_input(pyramid.small, mask)

@@ -48,7 +48,8 @@ def sized_for(photo: Shape, shapes: Sequence[Shape]) -> Sequence[Shape]:
 @dataclass(frozen=True)
 class Fit:
     canvas: Shape  # what the model takes
-    content: Shape  # the part of it, from the top left, that shows the photo
+    content: Shape  # the size of the part of it that shows the photo
+    corner: tuple[int, int] = (0, 0)  # that part's top and left
 
     @classmethod
     def nearest(cls, photo: Shape, shapes: Sequence[Shape]) -> "Fit":
@@ -62,9 +63,17 @@ class Fit:
         width = min(width, math.ceil(width * MOST_STRETCH * excess(canvas)))
         return cls(canvas, (height, width))
 
+    def inset(self, top: int, bottom: int, left: int, right: int) -> "Fit":
+        """With the photo made smaller, if need be, to leave those margins on the canvas."""
+        height = min(self.content[0], self.canvas[0] - top - bottom)
+        width = min(self.content[1], self.canvas[1] - left - right)
+        return Fit(self.canvas, (height, width), (top, left))
+
     def pad(self, pixels: Pixels) -> Pixels:
-        below, beside = self.canvas[0] - self.content[0], self.canvas[1] - self.content[1]
-        return cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REFLECT)
+        (top, left), (height, width) = self.corner, self.content
+        bottom, right = self.canvas[0] - top - height, self.canvas[1] - left - width
+        return cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REFLECT)
 
     def crop(self, pixels: Pixels) -> Pixels:
-        return pixels[: self.content[0], : self.content[1]]
+        (top, left), (height, width) = self.corner, self.content
+        return pixels[top : top + height, left : left + width]

@@ -8,12 +8,14 @@ import numpy as np
 
 from mixergan.imaging import Pixels, Shape, resize
 from mixergan.pipeline.boxes import Box, gather, patches
-from mixergan.pipeline.fit import at_most
+from mixergan.pipeline.detail import LEAST_ENLARGED
+from mixergan.pipeline.fit import Fit, at_most
 
 MARGIN = 0.06  # on every side, as a share of the subject's size
 MOST_ENLARGED = 1.8  # a smaller subject is shown with more of its surroundings
 GROUPING_PIXELS = 2**15
 COLOUR_BLUR = 3.5  # in the painter's pixels
+BORDER = 0.04  # the share of each side of its canvas in which a painter works badly
 
 
 class Group(NamedTuple):
@@ -47,6 +49,15 @@ def groups(mask: Pixels, bounds: Box, working: Shape) -> list[Group]:
         return mask[part] * (owners == index)[rows][:, columns]
 
     return [Group(window, share(index, window)) for index, window in enumerate(windows)]
+
+
+def clear_of_borders(fit: Fit, mask: Pixels, window: Shape) -> Fit:
+    """Where the subject runs out of its window, the canvas's border gets a mirror image of it."""
+    if math.prod(window) < LEAST_ENLARGED**2 * math.prod(fit.canvas):
+        return fit  # shrinking so small a subject would blur it
+    down, across = (int(BORDER * side) for side in fit.canvas)
+    edges = (mask[0], down), (mask[-1], down), (mask[:, 0], across), (mask[:, -1], across)
+    return fit.inset(*(margin if edge.any() else 0 for edge, margin in edges))
 
 
 def painter_input(small: Pixels, mask: Pixels, blur: float = 1.2, gain: float = 2.3) -> Pixels:
