@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mixergan.training.data.clutter import add_clutter
+from mixergan.training.data.clutter import add_clutter, add_shade
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.labels import PERSON, SUBJECT, is_doubtful
 from mixergan.training.data.scenes import Scenes, unlabelled
@@ -26,6 +26,23 @@ def test_a_scene_with_no_subject_gets_clutter_too():
     scene, white = np.zeros((96, 96, 6), np.uint8), np.full((96, 96, 3), 255, np.uint8)
     add_clutter(scene, unlabelled(white), np.random.default_rng(0))
     assert scene[..., :3].any() and not scene[..., 3:].any()
+
+
+def test_shade_darkens_a_part_of_a_scene_and_keeps_its_labels():
+    scene = np.full((96, 128, 6), 200, np.uint8)
+    add_shade(scene, np.random.default_rng(0))
+    assert 0.2 < (scene[..., :3] < 200).mean() < 0.8 and (scene[..., 3:] == 200).all()
+
+
+def test_a_companion_hides_a_part_of_the_subject_and_is_labelled_as_one(tmp_path):
+    Image.new("RGB", (64, 64), "blue").save(tmp_path / "blue.png")
+    domain = Domain.prepare(tmp_path, tmp_path / "cache", 64)
+    domain.save_labels(0, np.full((64, 64, 3), (255, 0, 0), np.uint8))
+    scene = np.zeros((128, 128, 6), np.uint8)
+    scene[32:96, 32:96, [0, 3]] = 255  # a red subject
+    Scenes(Folders(domain, domain), None, 0).add_companions(scene, np.random.default_rng(0))
+    red, blue, labelled = (scene[..., plane] > 127 for plane in (0, 2, 3))
+    assert 0 < red.sum() < 64 * 64 and blue.any() and np.array_equal(labelled, red | blue)
 
 
 def test_an_outline_is_doubtful_for_a_missing_part_and_not_for_its_soft_edge():

@@ -1,4 +1,4 @@
-"""Puts fences and other things beside and in front of a subject, as real photos have them.
+"""Puts fences, shadows and other things beside and in front of a subject, as real photos have them.
 
 Training pictures mostly show a subject in the open. A finder that has seen only those takes what
 touches the subject for a part of it, and misses a part that is cut off from the rest.
@@ -28,6 +28,15 @@ def add_clutter(scene: Pixels, texture: Pixels, random: np.random.Generator) -> 
     if not is_fence and random.random() < 0.6:  # then it is behind the subject
         opacity *= ~subject[..., None] / np.float32(255)
     scene[:] = scene + opacity * (texture - scene.astype(np.float32))
+
+
+def add_shade(scene: Pixels, random: np.random.Generator) -> None:
+    """Darkens about half of the scene in patches: broad shadows, or the dapples under a tree."""
+    cells = int(random.integers(3, 24))
+    noise = random.normal(size=(cells, cells)).astype(np.float32)
+    noise = cv2.resize(noise, scene.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    shade = (random.uniform(2, 8) * noise).clip(0, 1)[..., None]
+    scene[..., :3] = scene[..., :3] * (1 - random.uniform(0.4, 0.8) * shade)
 
 
 def fence(shape: Shape, centre: np.ndarray, size: float, random: np.random.Generator) -> Pixels:

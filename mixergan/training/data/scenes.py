@@ -7,7 +7,7 @@ from mixergan.imaging import Pixels, Shape, resize
 from mixergan.pipeline.boxes import Box, patches
 from mixergan.training.data.augment import piebald, recolour, sharpen
 from mixergan.training.data.batches import any_picture, crop, mirrored
-from mixergan.training.data.clutter import add_clutter
+from mixergan.training.data.clutter import add_clutter, add_shade
 from mixergan.training.data.crops import Subjects, log_uniform
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.labels import PERSON, SUBJECT, UNSURE
@@ -37,6 +37,8 @@ class Scenes:
             scene = self.with_subject(shape, random)
         else:
             scene = self.without_subject(shape, random)
+        if kind < 0.12:
+            self.add_companions(scene, random)
         if kind > 0.88:  # so that no setting gives a subject away, and for distant ones
             height = shape[0] * log_uniform(random, 0.1, 0.8)
             paste(scene, cut_out(self.subjects, height, random), random.uniform(0.1, 0.9, 2))
@@ -47,6 +49,8 @@ class Scenes:
             add_clutter(scene, unlabelled(texture), random)
         if self.people and random.random() < 0.25:
             self.add_person(scene, random)
+        if random.random() < 0.2:
+            add_shade(scene, random)
         sharpen(scene, random)
         return scene
 
@@ -66,15 +70,31 @@ class Scenes:
             scene[..., LABELS + PERSON] = domain.labels(index)[..., PERSON]
         return crop(scene, shape, random, least=0.35)
 
+    def add_companions(self, scene: Pixels, random: np.random.Generator) -> None:
+        """In front of the subject. The labels of a real herd often lack its half-hidden members."""
+        box = largest_subject(scene)
+        for _ in range(random.integers(1, 3)):
+            companion = cut_out(self.subjects, box.shape[0] * random.uniform(0.7, 1.2), random)
+            paste(scene, companion, place_in(box, random.uniform([0.45, 0], [0.8, 1]), scene))
+
     def add_person(self, scene: Pixels, random: np.random.Generator) -> None:
         """On or in front of the subject, where riders and handlers are."""
-        found = patches(np.ascontiguousarray(scene[..., LABELS + SUBJECT]))[1]
-        box = max(found, key=lambda patch: patch[1])[0] if found else Box.whole(scene.shape)
+        box = largest_subject(scene)
         height = min(box.shape) * random.uniform(0.5, 1.1)
         person = cut_out(self.people[random.integers(len(self.people))], height, random)
         if person.shape[0] * person.shape[1] < 0.8 * box.area:
-            offset = np.array(box.shape) * random.uniform([0, 0.1], [0.7, 0.9])
-            paste(scene, person, (offset + np.array([box.top, box.left])) / scene.shape[:2])
+            paste(scene, person, place_in(box, random.uniform([0, 0.1], [0.7, 0.9]), scene))
+
+
+def largest_subject(scene: Pixels) -> Box:
+    """All of the scene, if it has none."""
+    found = patches(np.ascontiguousarray(scene[..., LABELS + SUBJECT]))[1]
+    return max(found, key=lambda patch: patch[1])[0] if found else Box.whole(scene.shape)
+
+
+def place_in(box: Box, shares: np.ndarray, scene: Pixels) -> np.ndarray:
+    """From shares of the box's height and width to shares of the scene's."""
+    return (np.array([box.top, box.left]) + shares * box.shape) / scene.shape[:2]
 
 
 def unlabelled(picture: Pixels) -> Pixels:
