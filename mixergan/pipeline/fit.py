@@ -36,6 +36,7 @@ def stretch(pixels: Pixels, shape: Shape) -> Pixels:
 
 
 def is_second_size(shape: Sequence[int], first: Shape) -> bool:
+    """Whether a working shape is of the larger size, in a model whose first shape is `first`."""
     return math.prod(shape) > LEAST_SECOND_SIZE**2 * math.prod(first)
 
 

@@ -21,7 +21,7 @@ GENERATOR_OPTIONS = {
 
 LENGTHS = ("steps", "minutes", "finder_steps", "detail_steps")
 SHARES: dict[Stage, float] = {"finder": 0.3, "painter": 1, "detail": 0.25}  # of a run's length
-CLOSE_UP = 1.5
+CLOSE_UP = 1.5  # times the image size: that at which `close_ups` paints a large subject
 
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -93,8 +93,9 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def subject_sizes(self) -> list[int]:
-        """The sizes at which a subject is painted."""
-        return [self.image_size] + [16 * round(CLOSE_UP * self.image_size / 16)] * self.close_ups
+        """The sizes at which a subject is painted, smallest first."""
+        zooms = (1, CLOSE_UP) if self.close_ups else (1,)
+        return [16 * round(zoom * self.image_size / 16) for zoom in zooms]
 
     def painter(self, *, masked: bool) -> Architecture:
         if self.objective == "cycle":

@@ -35,7 +35,7 @@ class SubjectObjective(AdversarialObjective):
 
     def batch(self, random: np.random.Generator) -> dict[str, Tensor]:
         is_close = self.recipe.close_ups and random.random() < CLOSE_UP_SHARE
-        size = self.recipe.subject_sizes[is_close]
+        size = self.recipe.subject_sizes[-1 if is_close else 0]
         shape = self.choose_shape(size, random)
         sources, targets = [], []
         for _ in range(self.recipe.batch_size):
@@ -87,6 +87,7 @@ class SubjectObjective(AdversarialObjective):
         }
 
     def at_first_size(self, x: Tensor) -> Tensor:
+        """Shrinks a batch of close-ups to the recipe's image size. Any other stays as it is."""
         size = self.recipe.image_size
         if not is_second_size(x.shape[2:], (size, size)):
             return x
