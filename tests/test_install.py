@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import venv
+import zipfile
 
 import pytest
 
@@ -25,17 +26,26 @@ def programs(tmp_path_factory):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_package_serves_horse2zebra(origin, programs, tmp_path, home):
-    if origin == "wheel":
-        build = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT]
-        subprocess.run(build, check=True)
-        (package,) = tmp_path.glob("*.whl")
-    elif (ROOT / ".git").exists():
-        package = f"git+{ROOT.as_uri()}"
-    else:
-        pytest.skip("this is not a git checkout")
-    subprocess.run([programs / "pip", "uninstall", "-qy", "mixergan"], check=True)
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, ROOT]
+    subprocess.run(build, check=True)
+    return next(folder.glob("*.whl"))
+
+
+def test_git_ignores_nothing_that_the_package_needs(package):
+    """Or it would be missing from a `pip install git+...`."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this checkout lacks the history")
+    with zipfile.ZipFile(package) as wheel:
+        paths = [re.sub(r"^mixergan/(?=app/|weights/)", "", name) for name in wheel.namelist()]
+    assert "weights/horse2zebra/model.onnx" in paths
+    ignored = subprocess.run(["git", "check-ignore", *paths], cwd=ROOT, capture_output=True)
+    assert (ignored.returncode, ignored.stdout) == (1, b"")
+
+
+def test_an_installed_package_serves_horse2zebra(package, programs, tmp_path, home):
     subprocess.run(
         [programs / "pip", "install", "-q", "--no-compile", "--no-deps", package], check=True
     )

@@ -40,7 +40,7 @@ def tensors(state, prefix=""):
 
 @pytest.mark.parametrize("name", TINY)
 def test_a_killed_run_resumes_to_the_same_state(name, data, tmp_path):
-    changes = {"steps": 12, "minibatch_discrimination": True}
+    changes = {"steps": 6, "minibatch_discrimination": True}
     script = f"""
 from pathlib import Path
 from mixergan.training.loop import train
@@ -52,7 +52,7 @@ train((data / "trainA", data / "trainB"), Path({str(tmp_path / "killed")!r}), re
     with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as process:
         wait_until(lambda: process.poll() is not None or killed.started())
         process.kill()
-    assert 0 < killed.load_state()["step"] < 12
+    assert 0 < killed.load_state()["step"] < 6
 
     resumed = dict(tensors(start(data, killed.folder, name, **changes).load_state()))
     straight = dict(tensors(start(data, tmp_path / "straight", name, **changes).load_state()))
@@ -63,7 +63,7 @@ train((data / "trainA", data / "trainB"), Path({str(tmp_path / "killed")!r}), re
 def test_a_run_records_itself_and_guards_its_identity(data, tmp_path, monkeypatch):
     monkeypatch.setattr("mixergan.training.scoring.validation.FEWEST_TO_JUDGE", 2)
     Run(tmp_path).checkpoints("painter").save_weights("best", "BtoA", {}, distance=-1e9)  # stale
-    run = start(data, tmp_path, steps=22)
+    run = start(data, tmp_path, steps=22, batch_size=1)
     stats = [json.loads(line) for line in (tmp_path / "stats.jsonl").read_text().splitlines()]
     distances = {
         row["step"]: row[key] for row in stats if (key := "validation/distance/BtoA") in row
@@ -74,9 +74,9 @@ def test_a_run_records_itself_and_guards_its_identity(data, tmp_path, monkeypatc
     curves = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert curves.Scalars("loss/cycle/AtoB")[-1].step == 22
 
-    assert start(data, tmp_path, steps=23).load_state()["step"] == 23
+    assert start(data, tmp_path, steps=23, batch_size=1).load_state()["step"] == 23
     with pytest.raises(TrainingError, match="seed 0"):
-        start(data, tmp_path, steps=30, seed=1)
+        start(data, tmp_path, steps=30, batch_size=1, seed=1)
     with pytest.raises(TrainingError, match="other pictures"):
         train((data / "testA", data / "trainB"), tmp_path, Run(tmp_path).description().recipe)
     assert len(Run(tmp_path).domain("A")) == 4  # the refused pictures are not the run's

@@ -1,5 +1,6 @@
 """A generator to an ONNX graph and back. The graph holds each weight once, under its torch name."""
 
+import copy
 import logging
 import warnings
 from typing import Any
@@ -34,6 +35,10 @@ def to_onnx(generator: nn.Module, shapes: list[tuple[int, int]], channels: int =
     axes = {0: torch.export.Dim("batch", max=1024)}
     if len(shapes) > 1:
         axes |= {1: 16 * torch.export.Dim("rows"), 2: 16 * torch.export.Dim("columns")}
+    generator = copy.deepcopy(generator)
+    for layer in generator.modules():
+        if isinstance(layer, nn.ReLU | nn.ReLU6):
+            layer.inplace = False  # the graph is the same, and is traced a third faster
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
