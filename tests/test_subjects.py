@@ -10,8 +10,10 @@ from mixergan import Client, Translator
 from mixergan.errors import OptionError
 from mixergan.pipeline.boxes import MOST_GROUPS, Box
 from mixergan.pipeline.detail import cover
+from mixergan.pipeline.faces import Faces, Part
 from mixergan.pipeline.find import View
 from mixergan.pipeline.paint import groups
+from mixergan.pipeline.restore import put_back_muzzle
 from mixergan.runtime import Inference
 from tests.support import (
     HORSE,
@@ -26,7 +28,7 @@ from tests.support import (
 )
 
 ROUTE = "/translate/horse2zebra"
-FLANK, EYE = (760, 330, 850, 400), (174, 274, 186, 286)
+FLANK, EYE, MUZZLE = (760, 330, 850, 400), (174, 274, 186, 286), (143, 344, 168, 370)
 
 
 def meadow(size):
@@ -104,13 +106,26 @@ def test_only_the_mask_that_is_reported_changes(translator, size):
 
 
 @pytest.mark.parametrize("scale", [1, 3])
-def test_an_eye_that_the_painter_covered_comes_back(translator, monkeypatch, scale):
+def test_an_eye_and_a_muzzle_that_the_painter_covered_come_back(translator, monkeypatch, scale):
     monkeypatch.setattr(
         translator.pipeline.painter, "run", lambda x: Inference(np.full_like(x[..., :3], 200))
     )
     result = translator(horse((1024 * scale, 664 * scale))).convert("L")
-    eye, flank = (np.asarray(result.crop([scale * n for n in box])) for box in (EYE, FLANK))
+    eye, muzzle, flank = (
+        np.asarray(result.crop([scale * n for n in box])) for box in (EYE, MUZZLE, FLANK)
+    )
     assert eye.min() < 50 and flank.min() > 120
+    assert muzzle.mean() < 130 and muzzle.std() > 8
+
+
+@given(st.integers(-40, 70), st.integers(-40, 70), st.integers(1, 90), st.integers(0, 255))
+def test_a_muzzle_of_any_shade_is_dark_and_stays_in_its_window(left, top, side, shade):
+    photo, paint = (np.full((64, 64, 3), value, np.uint8) for value in (shade, 200))
+    window, bounds = Box(left, top, left + side, top + side), Box(0, 0, 64, 64)
+    for muzzle in Faces([], [Part(window, np.full((5, 5), 4, np.float32))]).within(bounds).muzzles:
+        put_back_muzzle(muzzle, photo, onto=paint)
+        assert paint[(window & bounds).slices].max() < 110
+    assert np.count_nonzero(paint[..., 0] != 200) == (window & bounds).area
 
 
 def test_the_detail_network_makes_stripes_crisper(translator, monkeypatch):

@@ -1,6 +1,5 @@
 """Edits a decoded photo: find the subjects, paint them, add detail, and blend them in."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -8,15 +7,17 @@ import numpy as np
 
 from mixergan.imaging import Photo, Pixels
 from mixergan.pipeline import detail, style
+from mixergan.pipeline.apart import Member, cut_apart
 from mixergan.pipeline.blend import lay_over, snap
-from mixergan.pipeline.boxes import Box
+from mixergan.pipeline.boxes import MOST_GROUPS, Box
 from mixergan.pipeline.carry import Pyramid
-from mixergan.pipeline.eyes import Eye, find_eyes, put_back
+from mixergan.pipeline.faces import Faces, find_faces
 from mixergan.pipeline.find import find_subjects, mask_of
 from mixergan.pipeline.fit import Fit, stretch
 from mixergan.pipeline.network import Network
 from mixergan.pipeline.paint import clear_of_borders, even_colour, groups, painter_input
 from mixergan.pipeline.region import Region
+from mixergan.pipeline.restore import put_back_eye, put_back_muzzle
 from mixergan.pipeline.stopwatch import Stopwatch
 from mixergan.runtime import Inference
 from mixergan.settings import Settings
@@ -31,7 +32,7 @@ class Subject(NamedTuple):
     window: Box
     mask: Pixels | None = None  # for the painter
     opacity: Pixels | None = None  # of the paint. With none, all of the window is painted
-    eyes: Sequence[Eye] = ()  # placed in the window
+    faces: Faces = Faces()  # placed in the window
 
     @property
     def area(self) -> float:
@@ -65,10 +66,13 @@ class Pipeline:
         finder, bounds = self.networks["finder"], Box.whole(pixels.shape)
         if not (views := find_subjects(finder, pixels)):
             return []
-        eyes, subjects = find_eyes(finder, pixels, views), []
+        faces = find_faces(finder, pixels, views)
+        subjects: list[Subject] = []
         for window, mask in groups(mask_of(views, bounds), bounds, self.painter.shapes[0]):
-            own = [Eye(box.within(window), logits) for box, logits in eyes if (box & window).area]
-            subjects.append(Subject(window, mask, snap(mask, pixels[window.slices]), own))
+            group = Member(window, mask, snap(mask, pixels[window.slices]))
+            has_room = len(subjects) < MOST_GROUPS  # the largest groups come first
+            for member in cut_apart(group, views, self.painter.shapes[0]) if has_room else [group]:
+                subjects.append(Subject(*member, faces.within(member.window)))
         return subjects
 
     def paint(self, photo: Photo, subject: Subject, strength: float, watch: Stopwatch) -> int:
@@ -91,8 +95,10 @@ class Pipeline:
                 with watch.timing("carry"):
                     pyramid.carry_up(painted, 1, onto=(full := part.pixels.copy()))
         with watch.timing("blend"):
-            for eye in subject.eyes:
-                put_back(eye, part.pixels, onto=full)
+            for muzzle in subject.faces.muzzles:
+                put_back_muzzle(muzzle, part.pixels, onto=full)
+            for eye in subject.faces.eyes:
+                put_back_eye(eye, part.pixels, onto=full)
             opacity = OPAQUE if subject.opacity is None else subject.opacity
             lay_over(full, opacity, strength, onto=part.pixels)
         return batch_size

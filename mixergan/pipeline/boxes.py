@@ -56,6 +56,10 @@ class Box(NamedTuple):
             outer.top + math.ceil(self.bottom * down),
         )
 
+    def on_map(self, outer: "Box", shape: tuple[int, ...]) -> "Box":
+        """The reverse: where this part of `outer` lies in a map of it that has that shape."""
+        return self.within(outer).placed(outer.shape, Box.whole(shape))
+
     def resized(self, height: float, width: float, bounds: "Box") -> "Box":
         """About the same centre, moved and if need be cut so as to stay within `bounds`."""
         height = max(1, min(round(height), bounds.shape[0]))

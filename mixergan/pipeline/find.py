@@ -1,7 +1,7 @@
 """Finds the subjects: a look at the whole photo, and then a closer one at each candidate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache, partial
 from itertools import compress
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from mixergan.pipeline.network import Network
 Logits = NDArray[np.float32]
 
 LOGIT_RANGE = 8  # the finder's bytes stand for logits from minus this to plus this
+EXTRAS = ("eyes", "muzzles", "seams")  # a finder's options, each of which adds a plane
 MASK_PIXELS = 2**20
 LONGEST_VIEW = 2.0  # times as wide as high, or the reverse. A panorama is seen in several
 MOST_VIEWS = 12
@@ -65,9 +66,10 @@ class Things:
 class View:
     """What the finder makes of one window on the photo."""
 
-    def __init__(self, window: Box, planes: Sequence[Logits]) -> None:
-        outline, _, evidence, *eyes = planes
-        self.window, self.outline, self.eyes = window, outline, eyes[0] if eyes else None
+    def __init__(self, window: Box, planes: Sequence[Logits], options: Container[str] = ()) -> None:
+        outline, _, evidence, *extras = planes
+        self.window, self.outline = window, outline
+        self.extras = dict(zip((name for name in EXTRAS if name in options), extras, strict=True))
         self.things = cache(partial(Things, outline, evidence))
 
     def boxes(self, bar: Bar, least_area: float = LEAST_AREA) -> list[Box]:
@@ -93,7 +95,8 @@ def look(finder: Network, pixels: Pixels, window: Box) -> View:
     fit = Fit.nearest(window.shape, finder.shapes)
     planes = finder.run(fit.pad(shrink(pixels[window.slices], fit.content))).picture
     seen = planes[: math.ceil(fit.content[0] / 2), : math.ceil(fit.content[1] / 2)]
-    return View(window, cv2.split((seen - np.float32(127.5)) * np.float32(LOGIT_RANGE / 127.5)))
+    logits = (seen - np.float32(127.5)) * np.float32(LOGIT_RANGE / 127.5)
+    return View(window, cv2.split(logits), finder.options)
 
 
 def first_windows(bounds: Box) -> list[Box]:
@@ -140,6 +143,6 @@ def mask_of(views: list[View], bounds: Box) -> Pixels:
     """The subjects' mask. It spans the photo, at a size of its own."""
     mask = np.zeros(at_most(bounds.shape, MASK_PIXELS), np.uint8)
     for view in views:
-        part = view.window.placed(bounds.shape, Box.whole(mask.shape))
+        part = view.window.on_map(bounds, mask.shape)
         view.draw(COMPANION, onto=mask[part.slices])
     return mask

@@ -13,11 +13,16 @@ class Network:
     def __init__(self, bundle: Bundle, stage: Stage, settings: Settings) -> None:
         about = bundle.manifest.networks[stage]
         self.shapes, self.channels = about.working_shapes, bundle.manifest.channels(stage)
+        self.options = about.architecture.options
         precisions = about.precisions
         if settings.precision != "auto":
             precisions &= {settings.precision}
         graph = bundle.read_network(stage)
-        self.engine = open_engine(graph, self.shapes, self.channels, precisions, settings)
+        # The first shape is square. Few photos are, but a subject model cuts squares out of any.
+        first_is_rare = len(self.shapes) > 1 and not bundle.manifest.finder
+        self.engine = open_engine(
+            graph, self.shapes, self.channels, precisions, settings, first_is_rare=first_is_rare
+        )
 
     def run(self, planes: Pixels) -> Inference:
         return self.engine.run(planes)

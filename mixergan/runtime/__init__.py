@@ -49,8 +49,13 @@ def open_engine(
     channels: int,
     precisions: Collection[str],
     settings: Settings,
+    *,
+    first_is_rare: bool,
 ) -> Engine:
-    """`precisions` are the reduced ones that the engine may choose from."""
+    """`precisions` are the reduced ones that the engine may choose from.
+
+    `first_is_rare` says that few pictures will come in the first of the `shapes`.
+    """
     if gpus := count_gpus(settings.device):
         from mixergan.runtime.cuda import CudaEngine
 
@@ -63,4 +68,4 @@ def open_engine(
             log.warning("Using the CPU. %s", error)
     from mixergan.runtime.cpu import CpuEngine
 
-    return CpuEngine(model, shapes, precisions, settings.cores)
+    return CpuEngine(model, shapes, precisions, settings.cores, first_is_rare=first_is_rare)

@@ -12,7 +12,7 @@ from mixergan.runtime import Inference, int8
 from mixergan.runtime.lanes import Lanes
 from mixergan.runtime.openvino import ov
 
-SMALL_MODEL = 8e6  # bytes
+SMALL_MODEL, LARGE_MODEL = 6e6, 16e6  # bytes. A finder lies between them
 ANY_SHAPE = -1, -1
 
 
@@ -76,27 +76,37 @@ class CpuEngine:
     """Runs pictures singly: on a CPU a batch takes as long as its pictures one by one.
 
     A graph compiled for one shape is the faster, but each takes its own memory and 0.2 s to
-    compile. So the model's own shape has one, and all other shapes share another. If that one
-    has to compute positions as it runs, bfloat16 is too coarse for it. So such a model has a graph
-    for every shape, if it depends on bfloat16 for its speed.
+    compile. So the first shape has one, unless it is rare, and all other shapes share another. If
+    that one has to compute positions as it runs, bfloat16 is too coarse for it. So such a model has
+    a graph for every shape, if it depends on bfloat16 for its speed.
     """
 
     device = "cpu"
 
     def __init__(
-        self, model: bytes, shapes: Sequence[Shape], precisions: Collection[str], cores: int
+        self,
+        model: bytes,
+        shapes: Sequence[Shape],
+        precisions: Collection[str],
+        cores: int,
+        *,
+        first_is_rare: bool = False,
     ) -> None:
         usable = [precision for precision in native_precisions() if precision in precisions]
         self.precision = usable[0] if usable else "float32"
         # A small model gains little from a second thread, so each core takes a picture of its own.
-        lanes = cores if len(model) < SMALL_MODEL else 1
+        # A finder gains from a second, and a lone photo waits for several of its looks in a row.
+        threads = 1 if len(model) < SMALL_MODEL else 2 if len(model) < LARGE_MODEL else cores
+        lanes = max(1, cores // threads)
         config = {
             "NUM_STREAMS": 1,
             "INFERENCE_NUM_THREADS": cores // lanes,
             "ENABLE_CPU_PINNING": False,  # decoding and encoding share the cores
         }
         graph = read_graph(model, usable)
-        fixed = shapes if self.precision == "bfloat16" and computes_positions(graph) else shapes[:1]
+        fixed = () if first_is_rare else shapes[:1]
+        if self.precision == "bfloat16" and computes_positions(graph):
+            fixed = shapes
         self._lanes = {
             shape: Lanes(partial(compile_lane, graph, shape, usable, config), lanes)
             for shape in (*fixed, ANY_SHAPE)

@@ -1,13 +1,15 @@
 """What comes before the first step: caching and labelling the pictures, and describing the run."""
 
 import hashlib
+from collections.abc import Collection
 from pathlib import Path
 
 from mixergan.errors import TrainingError
 from mixergan.pipeline.detail import MOST_ENLARGED
+from mixergan.pipeline.find import EXTRAS
 from mixergan.settings import load_settings
 from mixergan.training.data.domain import Domain, Folders
-from mixergan.training.data.eyes import has_eyes
+from mixergan.training.data.faces import has_eyes
 from mixergan.training.data.outliner import Outliner
 from mixergan.training.data.patches import has_large_subjects
 from mixergan.training.data.subjects import label_people, label_subjects
@@ -58,12 +60,15 @@ def prepare(
             label_people(pictures.others, outliner, recipe.outlines)
     pictures = labelled or pictures
 
+    parts = old.finder_options if old else parts_to_find(recipe, labelled, base, hardware)
     description = Description(
         recipe=recipe,
         command=command,
         data=data,
         masks=labelled is not None,
-        eyes=old.eyes if old else finder_has_eyes(recipe, labelled, base, hardware),
+        eyes="eyes" in parts,
+        muzzles="muzzles" in parts,
+        seams="seams" in parts,
         stages=choose_stages(recipe, labelled, base),
         hardware=str(hardware),
     )
@@ -76,16 +81,23 @@ def prepare(
     return description, pictures
 
 
-def finder_has_eyes(
+def parts_to_find(
     recipe: Recipe, labelled: Folders | None, base: Bundle | None, hardware: Hardware
-) -> bool:
+) -> Collection[str]:
     """A finder that is kept stays as it is. One that is trained learns eyes if there are any."""
     if labelled is None:
-        return False
+        return []
     if recipe.finder_steps == 0:
-        finder = base and base.manifest.finder
-        return bool(finder and finder.architecture.options.get("eyes"))
-    return recipe.loss_weights["eyes"] > 0 and has_eyes(labelled.source, hardware.device)
+        return base.manifest.finder.architecture.options if base and base.manifest.finder else []
+    parts = {name for name in EXTRAS if recipe.loss_weights[name]}
+    if "eyes" in parts and not has_eyes(labelled.source, hardware.device):
+        parts.remove("eyes")
+    if "muzzles" in parts and "eyes" not in parts:
+        raise TrainingError(
+            "A finder learns muzzles only along with eyes. Either the eyes loss is 0, or too few "
+            f"pictures in {labelled.source.name} show an eye."
+        )
+    return parts
 
 
 def choose_stages(recipe: Recipe, labelled: Folders | None, base: Bundle | None) -> list[Stage]:

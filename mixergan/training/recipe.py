@@ -165,6 +165,8 @@ RECIPES: dict[str, dict[str, Any]] = {
             "presence": 0.3,
             "drift": 0,  # above 0, the pretrained trunk learns too, and this holds it back
             "eyes": 1,  # only if the subject turns out to have them
+            "muzzles": 0,  # only for a new animal whose muzzle is dark and bare, as a zebra's is
+            "seams": 0,  # above 0, subjects that overlap are told apart, and painted one by one
             # The detail network.
             "texture": 0.16,
             "restoration": 8,

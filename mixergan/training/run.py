@@ -15,11 +15,12 @@ from torch import Tensor
 from mixergan.errors import TrainingError, check_format_version, explain
 from mixergan.files import write_atomically
 from mixergan.imaging import Pixels
+from mixergan.pipeline.find import EXTRAS
 from mixergan.training.data.domain import Domain
 from mixergan.training.recipe import LENGTHS, RECIPES, Direction, Recipe, Scope
 from mixergan.zoo.manifest import STAGES, Architecture, Stage
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 Checkpoint = Literal["best", "last"]
 
@@ -33,6 +34,8 @@ class Description(BaseModel, frozen=True):
     data: str  # a digest of the pictures
     masks: bool  # whether it changes a subject, and not the whole picture
     eyes: bool = False  # whether its finder also finds the subject's eyes
+    muzzles: bool = False  # and its muzzle
+    seams: bool = False  # and where one subject hides another
     stages: list[Stage] = ["painter"]
     hardware: str
 
@@ -48,11 +51,14 @@ class Description(BaseModel, frozen=True):
             return self.recipe.architecture
         return self.recipe.painter(masked=self.masks)
 
+    @property
+    def finder_options(self) -> dict[str, bool]:
+        return {name: True for name in EXTRAS if getattr(self, name)}
+
     def architecture_of(self, stage: Stage) -> Architecture:
         if stage == "painter":
             return self.architecture
-        options = {"eyes": True} if stage == "finder" and self.eyes else {}
-        return Architecture(name=stage, options=options)
+        return Architecture(name=stage, options=self.finder_options if stage == "finder" else {})
 
 
 class Checkpoints:

@@ -4,10 +4,14 @@ import torch
 
 from mixergan.errors import TrainingError
 from mixergan.nn import LiteGenerator, build_generator
+from mixergan.nn.finder import Finder
+from mixergan.settings import load_settings
 from mixergan.training.data.curation import curate, lookalikes
 from mixergan.training.data.domain import Folders
-from mixergan.training.data.eyes import label_eyes
+from mixergan.training.data.faces import label_faces
+from mixergan.training.data.outliner import Outliner
 from mixergan.training.data.patches import Patches, has_large_subjects
+from mixergan.training.data.subjects import label_seams
 from mixergan.training.export.onnx_weights import load_network
 from mixergan.training.hardware import Hardware
 from mixergan.training.objectives.base import Objective
@@ -53,11 +57,14 @@ def build_objective(
         objective = SubjectObjective(recipe, matched, undone)
     elif stage == "finder":
         similar = pictures.others and lookalikes(pictures.others, source, hardware)
-        eyes = None
-        if description.eyes:
-            with hardware.leader_first():  # a finder that is kept as it is needs no new labels
-                eyes = label_eyes(source, hardware.device) if recipe.steps != 0 else source
-        objective = FindObjective(recipe, pictures, similar, eyes)
+        faces = seams = None
+        with hardware.leader_first():
+            if description.eyes and recipe.steps != 0:  # a finder that is kept needs no labels
+                faces = label_faces(source, hardware.device)
+            if description.seams and recipe.steps != 0:
+                seams = label_seams(source, Outliner(load_settings().home / "outlines", hardware))
+        options = description.finder_options
+        objective = FindObjective(recipe, options, pictures, similar, faces, seams)
     else:
         size = recipe.subject_sizes[-1]
         if not has_large_subjects(everything, size):  # then the base's is kept
@@ -68,8 +75,8 @@ def build_objective(
 
     if base and stage in base.manifest.networks:
         network, weights = objective.generator, load_network(base, stage).state_dict()
-        if isinstance(network, LiteGenerator):
+        if isinstance(network, LiteGenerator | Finder):
             network.start_from(weights)
-        else:  # the base's finder may have a decoder for eyes and this one not, or the reverse
-            network.load_state_dict(weights, strict=stage != "finder")
+        else:
+            network.load_state_dict(weights)
     return objective

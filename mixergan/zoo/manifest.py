@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 LEAST_PSNR = 38
 MOST_KID_CHANGE = 0.15
 

@@ -10,6 +10,7 @@ from mixergan.training.data.augment import piebald
 from mixergan.training.data.batches import any_picture, crop
 from mixergan.training.data.curation import likeness, nearest
 from mixergan.training.data.domain import Domain, find_domains
+from mixergan.training.data.herds import Herds
 from tests.support import horse
 
 
@@ -66,3 +67,16 @@ def test_a_target_is_matched_by_what_it_shows_apart_from_its_domain():
 def test_the_most_telling_targets_score_highest():
     snow = torch.tensor([[0.0, 0], [1, 1], [9, 0], [0, 1], [0, 0], [1, 1]])
     assert likeness(snow[:3], snow[3:]).argmax() == 2
+
+
+def test_pasted_subjects_have_seams_only_where_they_overlap(data, tmp_path):
+    domain = Domain.prepare(data / "trainA", tmp_path, 1024)
+    for index, picture in enumerate(domain):
+        labels = np.zeros_like(picture)
+        labels[30:90, 30:80, 0] = 255
+        domain.save_labels(index, labels)
+    herds, random = Herds(domain), np.random.default_rng(0)
+    scenes = np.stack([herds.draw((96, 128), random) for _ in range(30)])
+    subject, seam = scenes[..., 3] > 0, scenes[..., 4] > 0
+    assert 8 < seam.any((1, 2)).sum() < 25
+    assert subject[seam].mean() > 0.9 and seam.sum() < 0.2 * subject.sum()

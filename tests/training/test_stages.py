@@ -16,7 +16,7 @@ from mixergan.nn import build_generator
 from mixergan.pipeline.fit import Fit
 from mixergan.runtime.cpu import native_precisions
 from mixergan.training.data.domain import Domain, Folders
-from mixergan.training.data.eyes import EYE, has_eyes, label_eyes
+from mixergan.training.data.faces import EYE, MUZZLE, has_eyes, label_faces
 from mixergan.training.data.labels import SUBJECT
 from mixergan.training.data.outliner import Outliner
 from mixergan.training.export.onnx_weights import load_network
@@ -30,6 +30,7 @@ from tests.support import HORSE, difference, horse
 
 CPU = torch.device("cpu")
 SMALL = ["--image-size=96", "--batch-size=1", "--scope=subject", "--steps=4", "--close-ups"]
+EXTRAS = "--loss=muzzles=1", "--loss=seams=1"
 
 
 def mixergan(*arguments):
@@ -59,7 +60,7 @@ def few_large_subjects_will_do():
 @pytest.fixture(scope="module")
 def run(command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    assert mixergan(*command, "--out", folder) == 0
+    assert mixergan(*command, "--out", folder, *EXTRAS) == 0
     return Run(folder)
 
 
@@ -72,7 +73,7 @@ def test_the_horses_are_labelled_and_the_sky_is_not(run):
     assert 0.1 < mask.mean() < 0.5 and not mask[:30].any()
 
 
-def test_an_eye_is_labelled_and_a_flank_has_none(tmp_path):
+def test_an_eye_and_a_muzzle_are_labelled_and_a_flank_has_neither(tmp_path):
     def labelled(name, box):
         (tmp_path / name).mkdir()
         Image.open(HORSE).crop(box).save(tmp_path / name / "part.png")
@@ -82,8 +83,10 @@ def test_an_eye_is_labelled_and_a_flank_has_none(tmp_path):
 
     head, flank = labelled("head", (304, 216, 496, 408)), labelled("flank", (740, 310, 870, 420))
     assert has_eyes(head, CPU) and not has_eyes(flank, CPU)
-    eye = label_eyes(head, CPU).labels(0)[..., EYE] > 0
+    eye, muzzle = (label_faces(head, CPU).labels(0)[..., plane] > 0 for plane in (EYE, MUZZLE))
     assert eye[81, 82] and eye.mean() < 0.03
+    assert muzzle[165, 45] and not muzzle[:110].any()
+    assert not label_faces(flank, CPU).labels(0)[..., MUZZLE].any()
 
 
 def test_a_finder_learns_eyes_alone_if_its_other_losses_are_off(command, tmp_path):
@@ -94,6 +97,11 @@ def test_a_finder_learns_eyes_alone_if_its_other_losses_are_off(command, tmp_pat
     after = weights(Run(tmp_path), "finder")
     assert {name.partition(".")[0] for name in after.keys() - before.keys()} == {"eyes"}
     torch.testing.assert_close({name: after[name] for name in before}, dict(before), atol=0, rtol=0)
+
+
+def test_muzzles_without_eyes_are_refused(command, tmp_path, capsys):
+    assert mixergan(*command, "--out", tmp_path, *EXTRAS, "--loss=eyes=0") == 1
+    assert "only along with eyes" in capsys.readouterr().err
 
 
 def test_with_the_drift_loss_the_later_stages_of_the_trunk_learn_a_little(command, tmp_path):
@@ -119,7 +127,8 @@ def test_a_run_of_format_3_resumes_with_a_finder_that_has_no_eyes(command, tmp_p
     finder.remove("--close-ups")
     assert mixergan(*finder, "--finder-steps=1", "--loss=eyes=0") == 0
     stored = json.loads((tmp_path / "run.json").read_text()) | {"format_version": 3}
-    del stored["eyes"], stored["recipe"]["close_ups"]
+    del stored["eyes"], stored["muzzles"], stored["seams"], stored["recipe"]["close_ups"]
+    del stored["recipe"]["loss_weights"]["muzzles"], stored["recipe"]["loss_weights"]["seams"]
     (tmp_path / "run.json").write_text(json.dumps(stored))
 
     assert mixergan(*finder, "--finder-steps=2") == 0
@@ -132,7 +141,7 @@ def test_a_run_of_format_3_resumes_with_a_finder_that_has_no_eyes(command, tmp_p
 def test_stages_trained_one_at_a_time_come_out_the_same(run, command, tmp_path, monkeypatch):
     monkeypatch.setattr(Outliner, "_run", None)  # the first run's labels have to do
     for stage in ("painter", "detail", "finder"):
-        assert mixergan(*command, "--out", tmp_path, "--stage", stage) == 0
+        assert mixergan(*command, "--out", tmp_path, "--stage", stage, *EXTRAS) == 0
         torch.testing.assert_close(
             weights(Run(tmp_path), stage), weights(run, stage), atol=0, rtol=0
         )
@@ -141,10 +150,12 @@ def test_stages_trained_one_at_a_time_come_out_the_same(run, command, tmp_path, 
 def test_the_bundle_serves_and_is_fine_tuned(run, command, tmp_path):
     assert mixergan("export", run.folder, "--name", "mine", "--zoo", tmp_path) == 0
     folder = tmp_path / "mine"
-    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 5
+    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 6
     translator, mask = Translator.load(folder), Image.new("L", (1024, 664))
     assert tuple(translator.pipeline.networks) == STAGES
-    assert translator.bundle.manifest.finder.architecture.options == {"eyes": True}
+    assert translator.bundle.manifest.finder.architecture.options == dict.fromkeys(
+        ("eyes", "muzzles", "seams"), True
+    )
     assert translator.bundle.manifest.detail.precisions >= set(native_precisions())
     assert translator.bundle.manifest.finder.psnr.keys() >= set(native_precisions())
     assert "--others sky" in translator.bundle.read_card()

@@ -1,6 +1,7 @@
-"""Turns the boxes of a picture's subjects and people into its three planes of labels."""
+"""Turns the boxes of a picture's subjects and people into its planes of labels."""
 
 import hashlib
+from collections.abc import Iterable
 from functools import partial
 
 import cv2
@@ -10,10 +11,11 @@ from mixergan.imaging import Pixels, Shape
 from mixergan.pipeline.boxes import Box, patches
 from mixergan.training.data.outliner import FULL_SIZE, SIZE, Floats, Outliner
 
-SUBJECT, PERSON, UNSURE = range(3)  # the planes, each 0 or 255
+SUBJECT, PERSON, UNSURE, SEAM = range(4)  # the planes, each 0 or 255. A domain keeps three
 MOST_OUTLINED = 16  # in one picture, largest first
 PINHOLE = 0.002  # of the window: SAM leaves gaps this small in plain fur
 DOUBT = -2.5  # SAM only just leaves out a pixel whose logit is between this and 0
+SEAM_MAP = 256, 256  # the size at which the finder sees a group, and so at which seams are drawn
 MOST_DOUBTED = 0.1  # as a share of the outlined area. With more, SAM looks again at its full size
 
 
@@ -43,6 +45,19 @@ def to_mask(logits: Floats, shape: Shape) -> Pixels:
     return 255 * (cv2.resize(smooth, shape[::-1], interpolation=cv2.INTER_CUBIC) > 0).view(np.uint8)
 
 
+def seams_between(masks: Iterable[np.ndarray]) -> Pixels:
+    """A band about 4 pixels wide, wherever two of them touch."""
+    near = sum(cv2.dilate(mask.view(np.uint8), np.ones((5, 5))) for mask in masks)
+    return cv2.compare(near, 1, cv2.CMP_GT)
+
+
+def to_seams(logits: Floats, shape: Shape) -> Pixels:
+    """Between some outlines. A pixel that several claim goes to the surest."""
+    smooth = np.stack([cv2.resize(cv2.GaussianBlur(x, (0, 0), 0.8), SEAM_MAP) for x in logits])
+    owners = np.where(smooth.max(0) > 0, smooth.argmax(0), -1)
+    return cv2.resize(seams_between(owners == n for n in range(len(logits))), shape[::-1])
+
+
 def is_doubtful(logits: Floats) -> bool:
     """Such an outline often lacks a head or a leg, or takes in a wall."""
     union = cv2.GaussianBlur(logits.max(0), (0, 0), 1)
@@ -56,7 +71,7 @@ def draw_labels(
 ) -> Pixels:
     """People are cut out of subjects. What may be a subject, but has no outline, is unsure."""
     shape = picture.shape[0], picture.shape[1]
-    labels = np.zeros((*shape, 3), np.uint8)
+    labels = np.zeros((*shape, 4), np.uint8)
     for box in unsure:
         labels[..., UNSURE][to_box(box, shape).slices] = 255
     boxes = np.concatenate([subjects, people])
@@ -83,6 +98,8 @@ def draw_labels(
     for plane, members in ((SUBJECT, is_subject[chosen]), (PERSON, ~is_subject[chosen])):
         if members.any():
             labels[..., plane][window.slices] = to_mask(logits[members], window.shape)
+    if is_subject[chosen].sum() > 1:
+        labels[..., SEAM][window.slices] = to_seams(logits[is_subject[chosen]], window.shape)
     labels[..., SUBJECT] &= ~labels[..., PERSON]
     labels[..., UNSURE] &= ~(labels[..., SUBJECT] | labels[..., PERSON])
     return labels

@@ -2,14 +2,15 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from mixergan.errors import TrainingError
 from mixergan.imaging import Pixels
 from mixergan.training.data import probe
 from mixergan.training.data.domain import Domain, Folders
-from mixergan.training.data.labels import draw_labels
+from mixergan.training.data.labels import SEAM, SUBJECT, UNSURE, draw_labels
 from mixergan.training.data.outliner import Detections, Floats, Outliner
 from mixergan.training.monitor import progress
 from mixergan.training.recipe import Scope
@@ -60,7 +61,13 @@ def by_probe(detector: probe.Probe) -> Locate:
 
 
 def label(
-    outliner: Outliner, domain: Domain, indices: Iterable[int], locate: Locate, *, people: bool
+    outliner: Outliner,
+    domain: Domain,
+    indices: Iterable[int],
+    locate: Locate,
+    *,
+    people: bool,
+    planes: Sequence[int] = range(3),
 ) -> None:
     missing = [index for index in indices if not domain.has_labels(index)]
     for index in progress(missing, f"Outlining {domain.name}"):
@@ -68,7 +75,8 @@ def label(
         found = outliner.detect(name, picture)
         subjects, unsure = locate(picture, found)
         persons = found.boxes[(found.kinds == PERSON) & (found.scores > SURE) & people]
-        domain.save_labels(index, draw_labels(outliner, name, picture, subjects, persons, unsure))
+        labels = draw_labels(outliner, name, picture, subjects, persons, unsure)
+        domain.save_labels(index, labels.take(planes, axis=2))
 
 
 def label_subjects(folders: Folders, scope: Scope, outliner: Outliner, most: int) -> Folders | None:
@@ -95,3 +103,19 @@ def label_subjects(folders: Folders, scope: Scope, outliner: Outliner, most: int
 def label_people(others: Domain, outliner: Outliner, most: int) -> None:
     searched = range(min(len(others), MOST_OTHERS, most))
     label(outliner, others, searched, lambda *_: (NO_BOXES, NO_BOXES), people=True)
+
+
+def label_seams(domain: Domain, outliner: Outliner) -> Domain:
+    """The same pictures with other labels: the seams between subjects, in the place of people."""
+    seams = Domain(domain.name, domain.entries, labelling="seams")
+    if not all(map(seams.has_labels, range(len(seams)))):
+        if (kind := commonest_kind(outliner, domain)) is None:
+            raise TrainingError(
+                f"The subject of {domain.name} is not one of COCO's 80 kinds of thing, so one "
+                "cannot be told from the next. Leave out the seams loss."
+            )
+        planes = SUBJECT, SEAM, UNSURE
+        label(
+            outliner, seams, range(len(seams)), by_kind(kind), people=kind != PERSON, planes=planes
+        )
+    return seams

@@ -1,4 +1,4 @@
-"""Teaches the finder the subject's outline and eyes, and to tell it from everything else."""
+"""Teaches the finder the subject's outline, face and seams, and to tell it from everything else."""
 
 from typing import cast
 
@@ -15,6 +15,7 @@ from mixergan.training.backbones import pretrained, stack
 from mixergan.training.data.augment import light, recolour, sharpen
 from mixergan.training.data.crops import Subjects
 from mixergan.training.data.domain import Domain, Folders
+from mixergan.training.data.herds import Herds
 from mixergan.training.data.scenes import Scenes
 from mixergan.training.objectives.base import Objective
 from mixergan.training.objectives.muon import muon_and_adam
@@ -29,16 +30,23 @@ class FindObjective(Objective):
     clip = 5.0
 
     def __init__(
-        self, recipe: Recipe, folders: Folders, lookalikes: Domain | None, eyes: Domain | None
+        self,
+        recipe: Recipe,
+        options: dict[str, bool],
+        folders: Folders,
+        lookalikes: Domain | None,
+        faces: Domain | None,
+        seams: Domain | None,
     ) -> None:
-        """`eyes` is the source folder with its eyes labelled. Then the finder learns those too."""
-        finder = Finder(pretrained(TRUNK), eyes=eyes is not None)
+        """`options` are the finder's. `faces` and `seams` are the source folder, so labelled."""
+        finder = Finder(pretrained(TRUNK), **options)
         super().__init__(recipe, {recipe.direction: finder})
-        self.animals = Subjects(eyes).required() if eyes else None
+        self.animals = Subjects(faces).required() if faces else None
+        self.herds = Herds(seams) if seams else None
         self.scenes: Scenes | None = None
-        if finder.eyes and not any(recipe.loss_weights[name] for name in OUTLINE_LOSSES):
-            finder.requires_grad_(False)
-            finder.eyes.requires_grad_(True)
+        if options and not any(recipe.loss_weights[name] for name in OUTLINE_LOSSES):
+            for name, part in finder.named_children():
+                part.requires_grad_(name in options)
         else:
             self.scenes = Scenes(folders, lookalikes, recipe.recolour)
         finder.trunk.requires_grad_(False)
@@ -60,6 +68,8 @@ class FindObjective(Objective):
         if self.animals:
             crops = (self.animal(self.animals, shape, random) for _ in range(count))
             batch["animals"] = stack(crops)
+        if self.herds:
+            batch["herds"] = stack(self.herds.draw(shape, random) for _ in range(count))
         return batch | {
             "light": light(count, random),
             "saturation": torch.from_numpy(random.uniform(0.6, 1.3, (count, 1, 1, 1))).float(),
@@ -77,21 +87,29 @@ class FindObjective(Objective):
         if self.scenes:
             losses |= self.outline_losses(*relit(batch, "scenes"))
         if self.animals:
-            losses["eyes"] = self.eye_loss(*relit(batch, "animals"))
+            losses |= self.face_losses(*relit(batch, "animals"))
+        if self.herds:
+            losses["seams"] = self.seam_loss(*relit(batch, "herds"))
         return losses
 
-    def eye_loss(self, photos: Tensor, labels: Tensor) -> Tensor:
+    def seam_loss(self, photos: Tensor, labels: Tensor) -> Tensor:
+        finder = cast(Finder, self.generator)
+        assert finder.seams
+        logits = finder.seams(finder.features(photos))[:, 0]
+        subject, seam, _ = labels.unbind(1)
+        # One gap in a seam joins two subjects, so a missed pixel costs more than a false one.
+        pixels = F.binary_cross_entropy_with_logits(logits, seam, subject * (1 + 2 * seam))
+        found = logits.sigmoid() * subject
+        return 6 * pixels + 1 - 2 * (found * seam).sum() / (found.sum() + seam.sum() + 1)
+
+    def face_losses(self, photos: Tensor, labels: Tensor) -> dict[str, Tensor]:
         finder = cast(Finder, self.generator)
         assert finder.eyes
-        logits = finder.eyes(finder.features(photos))[:, 0]
-        animal, eye, unsure = labels.unbind(1)
+        planes = finder.eyes(finder.features(photos)).unbind(1)
+        animal, eyes, unsure, muzzles = labels.unbind(1)
         known = F.max_pool2d(animal, 5, 1, 2) * (1 - unsure)
-        # Each picture counts alike, however large its eyes are.
-        size = eye.sum((1, 2)) + 15
-        pixels = F.binary_cross_entropy_with_logits(logits, eye, known, reduction="none")
-        found = logits.sigmoid() * known
-        missed = (found + eye - 2 * found * eye).sum((1, 2)) / (size + found.sum((1, 2)))
-        return (0.3 * pixels.sum((1, 2)) / size + missed).mean()
+        parts = zip(("eyes", "muzzles"), planes, (eyes, muzzles), strict=False)
+        return {name: part_loss(logits, part, known) for name, logits, part in parts}
 
     def outline_losses(self, photos: Tensor, labels: Tensor) -> dict[str, Tensor]:
         finder = cast(Finder, self.generator)
@@ -120,9 +138,18 @@ class FindObjective(Objective):
         }
 
 
+def part_loss(logits: Tensor, part: Tensor, known: Tensor) -> Tensor:
+    """Each picture counts alike, however much of it the part covers."""
+    size = part.sum((1, 2)) + 15
+    pixels = F.binary_cross_entropy_with_logits(logits, part, known, reduction="none")
+    found, part = logits.sigmoid() * known, part * known
+    missed = (found + part - 2 * found * part).sum((1, 2)) / (size + found.sum((1, 2)))
+    return (0.3 * pixels.sum((1, 2)) / size + missed).mean()
+
+
 def relit(batch: dict[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
     """Those pictures in the batch's light, and their labels from 0 to 1 at half their size."""
-    photos, labels = batch[name].chunk(2, dim=1)
+    photos, labels = batch[name].tensor_split([3], dim=1)
     photos = (photos + 1) * batch["light"] - 1
     photos = torch.lerp(photos.mean(1, keepdim=True), photos, batch["saturation"]).clamp(-1, 1)
     return photos.contiguous(memory_format=torch.channels_last), (F.avg_pool2d(labels, 2) + 1) / 2
