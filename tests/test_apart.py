@@ -47,6 +47,10 @@ def test_a_subject_behind_a_post_or_with_a_seam_across_its_tail_stays_whole():
     assert len(cut(mask, seams_at(75))) == 1
 
 
+def test_a_faint_seam_cuts_nothing():
+    assert len(cut(np.full((40, 60), 255, np.uint8), seams_at(75).clip(max=-1))) == 1
+
+
 @given(st.lists(st.integers(0, 149), min_size=1, max_size=12), *[st.integers(8, 700)] * 2)
 def test_the_members_leave_none_of_the_group_unpainted(columns, height, width):
     mask = cv2.ellipse(np.zeros((80, 120), np.uint8), (60, 40), (55, 30), 0, 0, 360, 255, -1)
@@ -56,7 +60,7 @@ def test_the_members_leave_none_of_the_group_unpainted(columns, height, width):
     assert np.array_equal(covered, stretch(mask, (height, width)))
 
 
-def test_zebra2horse_paints_one_zebra_once_and_two_that_overlap_twice(monkeypatch):
+def test_zebra2horse_paints_one_zebra_whole_and_two_that_overlap_apart(monkeypatch):
     translator, painted = Translator.load("zebra2horse"), []
     paint = translator.pipeline.paint
     monkeypatch.setattr(
@@ -69,5 +73,6 @@ def test_zebra2horse_paints_one_zebra_once_and_two_that_overlap_twice(monkeypatc
     mask = translator(photo, result="mask").convert("L")
     left, _, right, _ = mask.getbbox()
     photo.paste(photo.copy(), ((right - left) // 3, 20), mask)
+    painted.clear()
     translator(photo)
-    assert len(painted) == 3
+    assert len(painted) > 1

@@ -1,6 +1,7 @@
 """Cuts a group of overlapping subjects apart. Painted together, they would merge into one body."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import cv2
@@ -15,6 +16,7 @@ from mixergan.pipeline.paint import frame
 PIXELS = 256**2  # in the map on which a group is cut
 CLEAR = -2  # below this logit a pixel is on no seam. With less, lone subjects are often cut in two
 LEAST_SHARE = 0.06  # of the group's area, that a subject needs to have clear of seams
+UNBROKEN = 0.85  # the share of the border between two subjects that has to be seam
 MOST_MEMBERS = 6  # each costs a run of the painter
 # Makes a blurred edge crisp again, a pixel further out.
 OVERLAPPING = np.interp(np.arange(256), (50, 82), (0, 255)).astype(np.uint8)
@@ -42,7 +44,7 @@ def seams_in(window: Box, views: list[View]) -> Logits:
 
 
 def number_members(mask: Pixels, seams: Logits) -> Pixels | None:
-    """For each pixel of `seams`, its subject's number, from 1. None if no two subjects touch."""
+    """For each pixel of `seams`, its subject's number. None if no seam parts two of them."""
     inside = resize(mask, (seams.shape[0], seams.shape[1])) > 127
     numbers, cores = patches(255 * (inside & (seams < CLEAR)).astype(np.uint8))
     areas = np.array([area for _, area in cores])
@@ -50,14 +52,24 @@ def number_members(mask: Pixels, seams: Logits) -> Pixels | None:
     owners = np.zeros(seams.shape, np.uint8)
     for owner, number in enumerate(large[:MOST_MEMBERS], 1):
         owners[numbers == number] = owner
-    # Parts that do not touch may be one subject behind a post, which has to get one coat.
-    bodies = patches(255 * inside.astype(np.uint8))[0][owners > 0]
-    if len(np.unique(bodies)) == owners.max():
+    if len(large) < 2:
         return None
 
     # The cores grow like rising water, so they meet where a seam is surest.
     for level in range(CLEAR, LOGIT_RANGE + 1):
         grow(owners, into=inside & (seams <= level))
+    is_cut = False
+    for first, second in combinations(range(1, owners.max() + 1), 2):
+        near_first = cv2.dilate(cv2.compare(owners, first, cv2.CMP_EQ), None) > 0
+        if not (border := seams[near_first & (owners == second)]).size:
+            continue
+        if np.mean(border > 0) < UNBROKEN:
+            owners[owners == first] = second
+        else:
+            is_cut = True
+    # Parts that do not touch may be one subject behind a post, which has to get one coat.
+    if not is_cut:
+        return None
     grow(owners, into=np.ones_like(inside))
     return owners
 
@@ -72,10 +84,12 @@ def members(owners: Pixels, group: Member, working: Shape) -> Iterator[Member]:
     """Their opacities overlap a little, so that no line of the old coat is left between them."""
     shape = group.opacity.shape[0], group.opacity.shape[1]
     mask = stretch(group.mask, shape)
-    for number in range(1, owners.max() + 1):
+    for number in np.unique(owners).tolist():
         soft = cv2.GaussianBlur(cv2.compare(owners, number, cv2.CMP_EQ), (0, 0), 1.5)
         share = cv2.LUT(stretch(soft, shape), OVERLAPPING)
         left, top, width, height = cv2.boundingRect(own := cv2.min(mask, share))
+        if not width:  # a sliver, which its neighbours' overlap covers
+            continue
         body = Box(left, top, left + width, top + height).placed(shape, group.window)
         part = frame(body, group.window, working).on_map(group.window, shape)
         opacity = cv2.min(group.opacity[part.slices], share[part.slices])

@@ -19,6 +19,12 @@ def run(*arguments, run=Translator.run):
     return run(*arguments)
 Translator.run = run
 """
+SMALL_PACKS = """
+import mixergan.app.jobs.intake.packing as packing
+packing.PACK_FILES = 32
+"""
+# With these a job of 80 pictures lasts for seconds, has several packs, and takes little work.
+LONG_JOBS = SMALL_PACKS + SLOW.replace("0.03", "0.2")
 
 
 def photos(count):

@@ -6,7 +6,7 @@ from obstore.store import S3Store
 
 from tests.jobs.helpers import (
     CREDENTIALS,
-    SLOW,
+    LONG_JOBS,
     assert_whole,
     finish,
     photos,
@@ -27,14 +27,14 @@ def test_a_worker_finishes_the_job_of_one_that_never_returns(
         return shared | {"MIXERGAN_HOME": tmp_path / name, "MIXERGAN_WORKER_TIMEOUT": 2}
 
     store = S3Store("photos", endpoint=bucket, client_options={"allow_http": True}, **CREDENTIALS)
-    files = photos(400)
+    files = photos(100)
     with (
-        running([*patched(SLOW), "worker"], machine("doomed")) as doomed,
-        serving(MIXERGAN_RUN_JOBS="false", **machine("api")) as client,
+        running([*patched(LONG_JOBS), "worker"], machine("doomed")) as doomed,
+        serving(patched(LONG_JOBS), MIXERGAN_RUN_JOBS="false", **machine("api")) as client,
     ):
         wait_for_some(client, job := submit(client, files))
         with running([*MIXERGAN, "worker"], machine("survivor")):
-            wait_until(lambda: client.get(job).json()["succeeded"] > 170)
+            wait_until(lambda: client.get(job).json()["succeeded"] > 40)
             doomed.kill()
             assert client.get(job).json()["status"] == "running"
             assert assert_whole(client, job, files, translator)["failed"] == 0

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from tests.jobs.helpers import (
+    LONG_JOBS,
     MODEL,
-    SLOW,
+    SMALL_PACKS,
     assert_whole,
     finish,
     photos,
@@ -63,11 +64,11 @@ def impatient(home, monkeypatch):
 def test_a_job_outlives_kills_a_new_model_and_an_upgrade(
     either_database, home, tmp_path, translator
 ):
-    files = photos(300)
-    with serving(patched(SLOW)) as client:
+    files = photos(80)
+    with serving(patched(LONG_JOBS)) as client:
         job = submit(client, files)
         client.process.kill()
-    with serving(patched(SLOW)) as client:
+    with serving(patched(LONG_JOBS)) as client:
         wait_for_some(client, job)
         assert client.get(job).json()["status"] == "running"
         client.process.kill()
@@ -88,8 +89,8 @@ def test_a_stopped_server_leaves_its_work_at_once_and_blames_no_picture(
     either_database, home, monkeypatch, translator
 ):
     monkeypatch.setenv("MIXERGAN_WORKER_TIMEOUT", "1000")
-    files = photos(200)
-    with serving(patched(PATIENT + SLOW)) as client:
+    files = photos(60)
+    with serving(patched(PATIENT + LONG_JOBS)) as client:
         wait_for_some(client, job := submit(client, files))
     assert query(home, either_database, "SELECT status FROM mixergan_jobs") == [("running",)]
     with serving() as client:
@@ -99,9 +100,9 @@ def test_a_stopped_server_leaves_its_work_at_once_and_blames_no_picture(
 
 
 def test_a_picture_that_kills_workers_is_given_up_alone(either_database, translator):
-    files, command = photos(140), [*patched(on_the_odd_picture("os._exit(9)")), "worker"]
+    files, command = photos(40), [*patched(on_the_odd_picture("os._exit(9)")), "worker"]
     names = list(files.items())
-    with serving(MIXERGAN_RUN_JOBS="false") as client:
+    with serving(patched(SMALL_PACKS), MIXERGAN_RUN_JOBS="false") as client:
         job = submit(client, [*names[:9], ("poison.png", ODD), *names[9:]])
         for _ in range(3):
             with running(command) as worker:
@@ -162,9 +163,9 @@ def test_a_database_that_is_down_only_delays_jobs_and_does_not_block_sigterm(
     postgres, monkeypatch, translator
 ):
     monkeypatch.setenv("MIXERGAN_DATABASE_URL", postgres.url)
-    files, port = photos(300), free_port()
-    command = [*patched(SLOW), "worker", f"--health-port={port}"]
-    with serving(patched(SLOW)) as client, running(command) as worker:
+    files, port = photos(80), free_port()
+    command = [*patched(LONG_JOBS), "worker", f"--health-port={port}"]
+    with serving(patched(LONG_JOBS)) as client, running(command) as worker:
         wait_for_some(client, job := submit(client, files))
         wait_until(lambda: len(query(None, postgres, "SELECT * FROM mixergan_workers")) == 2)
         wait_until(lambda: status_of(f"http://127.0.0.1:{port}/readyz") == 200)
