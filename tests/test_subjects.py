@@ -123,9 +123,17 @@ def test_a_muzzle_of_any_shade_is_dark_and_stays_in_its_window(left, top, side, 
     photo, paint = (np.full((64, 64, 3), value, np.uint8) for value in (shade, 200))
     window, bounds = Box(left, top, left + side, top + side), Box(0, 0, 64, 64)
     for muzzle in Faces([], [Part(window, np.full((5, 5), 4, np.float32))]).within(bounds).muzzles:
-        put_back_muzzle(muzzle, photo, onto=paint)
+        put_back_muzzle(muzzle, photo, is_patterned=side % 2, onto=paint)
         assert paint[(window & bounds).slices].max() < 110
     assert np.count_nonzero(paint[..., 0] != 200) == (window & bounds).area
+
+
+def test_the_stripes_of_the_old_coat_do_not_come_back_with_a_muzzle():
+    photo, paint = (np.full((64, 64, 3), value, np.uint8) for value in (30, 150))
+    photo[:20, ::2] = 230
+    muzzle = Part(Box(0, 0, 64, 64), np.full((8, 8), 4, np.float32))
+    put_back_muzzle(muzzle, photo, is_patterned=True, onto=paint)
+    assert (paint[:15] == 150).all() and paint[35:].max() < 60
 
 
 def test_the_detail_network_makes_stripes_crisper(translator, monkeypatch):

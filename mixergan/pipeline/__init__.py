@@ -46,6 +46,7 @@ class Pipeline:
         stages = bundle.manifest.networks
         self.networks = {stage: Network(bundle, stage, settings) for stage in stages}
         self.painter, self.is_style = self.networks["painter"], bundle.manifest.style
+        self.is_patterned = bundle.manifest.hides_a_pattern
 
     def find(self, photo: Photo, region: Region, watch: Stopwatch) -> list[Subject]:
         """Looks only inside the region's box. A mask that the caller gave is followed exactly."""
@@ -96,7 +97,7 @@ class Pipeline:
                     pyramid.carry_up(painted, 1, onto=(full := part.pixels.copy()))
         with watch.timing("blend"):
             for muzzle in subject.faces.muzzles:
-                put_back_muzzle(muzzle, part.pixels, onto=full)
+                put_back_muzzle(muzzle, part.pixels, is_patterned=self.is_patterned, onto=full)
             for eye in subject.faces.eyes:
                 put_back_eye(eye, part.pixels, onto=full)
             opacity = OPAQUE if subject.opacity is None else subject.opacity

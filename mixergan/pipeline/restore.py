@@ -1,5 +1,7 @@
 """Gives a painted animal its own eyes and muzzle back."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -41,8 +43,11 @@ def put_back_eye(eye: Part, photo: Pixels, *, onto: Pixels) -> None:
     onto[place.slices] = (255 * result).round().clip(0, 255)
 
 
-def put_back_muzzle(muzzle: Part, photo: Pixels, *, onto: Pixels) -> None:
-    """Lays the photo's muzzle over the paint, nearly grey and as dark as the new coat's shadows."""
+def put_back_muzzle(muzzle: Part, photo: Pixels, *, is_patterned: bool, onto: Pixels) -> None:
+    """Lays the photo's muzzle over the paint, nearly grey and as dark as the new coat's shadows.
+
+    `is_patterned` is about the old coat, whose stripes have to stay hidden.
+    """
     place = muzzle.window & Box.whole(onto.shape)
     opacity = np.interp(muzzle.logits, MUZZLE_EDGE, (0, 255)).astype(np.uint8)
     opacity = stretch(opacity, muzzle.window.shape)[place.within(muzzle.window).slices]
@@ -53,7 +58,19 @@ def put_back_muzzle(muzzle: Part, photo: Pixels, *, onto: Pixels) -> None:
     if shares.max() < 255:  # only its fringe reaches into this subject's window
         return
     colours = muzzle_colours(skin[shares == 255], coat[shares == 255])
+    if is_patterned:
+        opacity = cv2.multiply(
+            opacity, stretch(bare_skin(skin, shares), place.shape), scale=1 / 255
+        )
     lay_over(cv2.applyColorMap(grey, colours), opacity, 1, onto=paint)
+
+
+def bare_skin(grey: Pixels, opacity: Pixels) -> Pixels:
+    """A soft mask of what is not near a pale stripe, given the opacity of a dark muzzle."""
+    is_pale = grey > 1.6 * np.median(grey[opacity == 255]) + 20
+    reach = max(1, 0.07 * math.sqrt(np.count_nonzero(opacity > 127)))
+    nearby = cv2.GaussianBlur(is_pale.astype(np.float32), (0, 0), reach)
+    return np.interp(nearby, (0.03, 0.3), (255, 0)).astype(np.uint8)
 
 
 def muzzle_colours(skin: Pixels, coat: Pixels) -> Pixels:

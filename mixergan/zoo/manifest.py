@@ -52,6 +52,11 @@ class Manifest(Network, frozen=True):
         stages = zip(STAGES, (self.finder, self, self.detail), strict=True)
         return {stage: network for stage, network in stages if network}
 
+    @property
+    def hides_a_pattern(self) -> bool:
+        """Whether the old coat has one, to judge by the loss that only such a coat needs."""
+        return bool(self.recipe.get("loss_weights", {}).get("ghost"))
+
     def channels(self, stage: Stage) -> int:
         """Of that network's input."""
         return 4 if stage == "painter" and self.finder else 3
