@@ -32,7 +32,7 @@ class Merge(nn.Module):
 
 
 def outline_layers() -> tuple[nn.Sequential, nn.ModuleList]:
-    """Those that narrow the trunk's last features, and those that then enlarge them."""
+    """The layers that narrow the trunk's last features, and those that then enlarge them."""
     narrow = nn.Sequential(conv(FEATURES, 96, 1), nn.SiLU(), Residual(96))
     merges = [
         Merge(96, 112, 80, deep=True),
@@ -120,7 +120,7 @@ class Finder(nn.Module):
         self.seams = SeamDecoder() if seams else None
 
     def start_from(self, weights: Mapping[str, Tensor]) -> None:
-        """They may be of a finder with other options."""
+        """Loads the weights that fit. They may be of a finder with other options."""
         if self.seams:
             self.seams.load_state_dict(weights, strict=False)  # the outline decoder's
         self.load_state_dict(weights, strict=False)

@@ -23,7 +23,7 @@ OVERLAPPING = np.interp(np.arange(256), (50, 82), (0, 255)).astype(np.uint8)
 
 
 class Member(NamedTuple):
-    """Its masks span its window."""
+    """One subject of a group, or a group that is not cut. Its masks span its window."""
 
     window: Box
     mask: Pixels
@@ -46,14 +46,15 @@ def seams_in(window: Box, views: list[View]) -> Logits:
 def number_members(mask: Pixels, seams: Logits) -> Pixels | None:
     """For each pixel of `seams`, its subject's number. None if no seam parts two of them."""
     inside = resize(mask, (seams.shape[0], seams.shape[1])) > 127
+    # A core is a connected part of the group that has no seam in it.
     numbers, cores = patches(255 * (inside & (seams < CLEAR)).astype(np.uint8))
     areas = np.array([area for _, area in cores])
     large = [n + 1 for n in np.argsort(-areas) if areas[n] > LEAST_SHARE * inside.sum()]
+    if len(large) < 2:
+        return None
     owners = np.zeros(seams.shape, np.uint8)
     for owner, number in enumerate(large[:MOST_MEMBERS], 1):
         owners[numbers == number] = owner
-    if len(large) < 2:
-        return None
 
     # The cores grow like rising water, so they meet where a seam is surest.
     for level in range(CLEAR, LOGIT_RANGE + 1):

@@ -57,7 +57,7 @@ class Box(NamedTuple):
         )
 
     def on_map(self, outer: "Box", shape: tuple[int, ...]) -> "Box":
-        """The reverse: where this part of `outer` lies in a map of it that has that shape."""
+        """Where this part of `outer` lies when `outer` is resized to that shape."""
         return self.within(outer).placed(outer.shape, Box.whole(shape))
 
     def resized(self, height: float, width: float, bounds: "Box") -> "Box":

@@ -40,7 +40,7 @@ def groups(mask: Pixels, bounds: Box, working: Shape) -> list[Group]:
     owners = np.array([0, *membership], np.uint8)[numbers]
 
     def share(index: int, window: Box) -> Pixels:
-        part = window.placed(bounds.shape, whole).slices
+        part = window.on_map(bounds, mask.shape).slices
         if len(windows) == 1:
             return mask[part]
         # The nearest neighbour of each of the window's pixels in `owners`.

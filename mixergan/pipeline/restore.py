@@ -19,7 +19,7 @@ OWN_COLOUR = 0.4  # the share of the eye's colour that is the photo's, and not t
 
 MUZZLE_EDGE = (-2.5, 1)  # the range of logits over which a muzzle fades in
 SAMPLES = 64  # pixels a side, on which its brightness and the coat's are measured
-# Its brightness is DARKEST, in 0 to 255, and this share of that of the coat's darker hairs.
+# A muzzle's mean brightness, of 255, is DARKEST plus SHADOW times that of the coat's darker hairs.
 DARKEST, SHADOW = 25, 0.4
 MOST_GAIN = 1.3  # a dark muzzle is brightened by no more
 
@@ -46,7 +46,7 @@ def put_back_eye(eye: Part, photo: Pixels, *, onto: Pixels) -> None:
 def put_back_muzzle(muzzle: Part, photo: Pixels, *, is_patterned: bool, onto: Pixels) -> None:
     """Lays the photo's muzzle over the paint, nearly grey and as dark as the new coat's shadows.
 
-    `is_patterned` is about the old coat, whose stripes have to stay hidden.
+    With `is_patterned`, the photo's animal has stripes, and those are not copied.
     """
     place = muzzle.window & Box.whole(onto.shape)
     opacity = np.interp(muzzle.logits, MUZZLE_EDGE, (0, 255)).astype(np.uint8)

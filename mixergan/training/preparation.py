@@ -7,7 +7,6 @@ from pathlib import Path
 from mixergan.errors import TrainingError
 from mixergan.pipeline.detail import MOST_ENLARGED
 from mixergan.pipeline.find import EXTRAS
-from mixergan.settings import load_settings
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.faces import has_eyes
 from mixergan.training.data.outliner import Outliner
@@ -54,7 +53,7 @@ def prepare(
     labelled = None
     if recipe.objective == "edit":
         scope = old.scope if old else recipe.scope
-        outliner = Outliner(load_settings().home / "outlines", hardware)
+        outliner = Outliner(hardware)
         labelled = label_subjects(pictures, scope, outliner, recipe.outlines)
         if pictures.others:
             label_people(pictures.others, outliner, recipe.outlines)

@@ -5,7 +5,6 @@ import torch
 from mixergan.errors import TrainingError
 from mixergan.nn import LiteGenerator, build_generator
 from mixergan.nn.finder import Finder
-from mixergan.settings import load_settings
 from mixergan.training.data.curation import curate, lookalikes
 from mixergan.training.data.domain import Folders
 from mixergan.training.data.faces import label_faces
@@ -62,7 +61,7 @@ def build_objective(
             if description.eyes and recipe.steps != 0:  # a finder that is kept needs no labels
                 faces = label_faces(source, hardware.device)
             if description.seams and recipe.steps != 0:
-                seams = label_seams(source, Outliner(load_settings().home / "outlines", hardware))
+                seams = label_seams(source, Outliner(hardware))
         options = description.finder_options
         objective = FindObjective(recipe, options, pictures, similar, faces, seams)
     else:

@@ -54,7 +54,7 @@ class Manifest(Network, frozen=True):
 
     @property
     def hides_a_pattern(self) -> bool:
-        """Whether the old coat has one, to judge by the loss that only such a coat needs."""
+        """Whether it paints over a pattern, such as stripes. Only then is `ghost` trained on."""
         return bool(self.recipe.get("loss_weights", {}).get("ghost"))
 
     def channels(self, stage: Stage) -> int:

@@ -15,7 +15,7 @@ REAL, ALONE = 0.3, 0.15  # the shares of pictures with a real group, and with a 
 
 
 class Herds:
-    """Each is a picture and its labels, as six planes. Most are pasted together."""
+    """Draws scenes: a picture and its labels, as six planes. Most have pasted subjects."""
 
     def __init__(self, domain: Domain) -> None:
         grouped, alone = [], []

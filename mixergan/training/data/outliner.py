@@ -8,7 +8,6 @@ import io
 import math
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from mixergan.files import write_atomically
 from mixergan.imaging import Pixels, resize
 from mixergan.nn.layers import standardise
 from mixergan.pipeline.boxes import Box
+from mixergan.settings import load_settings
 from mixergan.training.backbones import fetching, to_tensor
 from mixergan.training.hardware import Hardware
 
@@ -38,10 +38,10 @@ class Detections(NamedTuple):
 
 
 class Outliner:
-    def __init__(self, cache: Path, hardware: Hardware) -> None:
-        self.cache, self.hardware = cache, hardware
+    def __init__(self, hardware: Hardware) -> None:
+        self.cache, self.hardware = load_settings().home / "outlines", hardware
         self._sams: dict[int, Any] = {}  # by size
-        cache.mkdir(parents=True, exist_ok=True)
+        self.cache.mkdir(parents=True, exist_ok=True)
 
     def detect(self, name: str, picture: Pixels) -> Detections:
         """`name` identifies the picture's content."""

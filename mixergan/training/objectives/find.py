@@ -38,7 +38,7 @@ class FindObjective(Objective):
         faces: Domain | None,
         seams: Domain | None,
     ) -> None:
-        """`options` are the finder's. `faces` and `seams` are the source folder, so labelled."""
+        """`options` are the finder's. `faces` and `seams` are the sources, with those labels."""
         finder = Finder(pretrained(TRUNK), **options)
         super().__init__(recipe, {recipe.direction: finder})
         self.animals = Subjects(faces).required() if faces else None
