@@ -151,10 +151,10 @@ def check_server() -> bool:
 
 
 def flood(url: str, model: str, workers: int) -> Load:
-    """The first flood makes each worker plan its batch sizes."""
+    """The first floods make each worker plan its shapes and batch sizes."""
     requests = [request(f"/translate/{model}", content=picture) for picture in crops()]
     seconds, threads = 1 + ROUNDS // 10, 1 + workers // 4
-    return [load(url, requests, 24 * workers, seconds, threads) for _ in range(2)][-1]
+    return [load(url, requests, 24 * workers, seconds, threads) for _ in range(3)][-1]
 
 
 if __name__ == "__main__":

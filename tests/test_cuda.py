@@ -30,6 +30,12 @@ def painter():
     return Bundle.open(ROOT / "weights" / "summer2winter").read_network("painter")
 
 
+def test_only_the_finder_stays_in_float32(translator):
+    networks = translator.bundle.manifest.networks
+    assert all("float16" in about.psnr for about in networks.values())
+    assert [s for s, about in networks.items() if "float16" not in about.precisions] == ["finder"]
+
+
 @pytest.mark.parametrize(("precision", "most"), [("float32", 0.01), ("float16", 0.5)])
 def test_it_agrees_with_the_cpu_engine(precision, most, translator):
     for stage, network in translator.pipeline.networks.items():

@@ -85,8 +85,8 @@ def claim_hardware(device_name: str) -> Iterator[Hardware]:
     device = choose_device(device_name)
     torch.set_flush_denormal(True)  # denormal gradients slow a CPU down severalfold
     if device.type == "cuda":
+        # `cudnn.benchmark` stays off: with batches of many shapes its trials take minutes.
         torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Hardware(device, fastest_dtype(device))
         return

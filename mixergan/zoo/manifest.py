@@ -35,12 +35,19 @@ class Network(BaseModel, frozen=True):
         return {name for name, psnr in self.psnr.items() if psnr >= LEAST_PSNR}
 
 
+class FinderNetwork(Network, frozen=True):
+    @property
+    def precisions(self) -> set[str]:
+        """Never float16: CUDA takes seconds to prepare that for each shape, and all work waits."""
+        return super().precisions - {"float16"}
+
+
 class Manifest(Network, frozen=True):
     """Its own network is the painter, which is all that format 1 has."""
 
     format_version: int = FORMAT_VERSION
     kid_change: dict[str, float] = {}  # each reduced precision's KID x100, less that of float32
-    finder: Network | None = None  # with one, the painter takes a mask as its fourth channel
+    finder: FinderNetwork | None = None  # with one, the painter takes a mask as its fourth channel
     detail: Network | None = None
     style: bool = False  # its strokes replace the photo's detail
     recipe: dict[str, Any] = {}
