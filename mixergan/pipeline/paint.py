@@ -63,13 +63,13 @@ def clear_of_borders(fit: Fit, mask: Pixels, window: Shape) -> Fit:
 def painter_input(small: Pixels, mask: Pixels, blur: float = 1.2, gain: float = 2.3) -> Pixels:
     """The mask, of any size, is made to reach a little past the subject, so as to leave no rim."""
     soft = cv2.GaussianBlur(resize(mask, (small.shape[0], small.shape[1])), (0, 0), blur)
-    return np.dstack([small, cv2.convertScaleAbs(soft, alpha=gain)])
+    return cv2.merge([small, cv2.convertScaleAbs(soft, alpha=gain)])
 
 
 def even_colour(paint: Pixels, mask: Pixels) -> Pixels:
     """Blurs the colour within the mask, not the brightness: bold patterns get colour fringes."""
     grey, *colour = cv2.split(cv2.cvtColor(paint, cv2.COLOR_RGB2YCrCb))
-    inside = (mask / np.float32(255)) ** 4
+    inside = cv2.pow(mask / np.float32(255), 4)
     nearby = cv2.GaussianBlur(inside, (0, 0), COLOUR_BLUR)
     for plane in colour:
         mean = cv2.GaussianBlur(plane * inside, (0, 0), COLOUR_BLUR) / (nearby + 1e-6)

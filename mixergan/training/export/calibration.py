@@ -30,9 +30,11 @@ class Method(NamedTuple):
     clipped: float = 1.5e-5  # the share of a channel's values that may be out of range
     evenness: float = 0.2  # steps lean to the largest, or quiet channels' weights round to zero
     headroom: float = 1  # the ranges are this many times those that the pictures need
+    least_range: float = 0.01  # of any channel, as a share of the widest in its layer
 
 
-PAINTER = Method()
+# A well-trained painter has channels that few pictures stir, but those strongly.
+PAINTER = Method(clipped=3e-6, least_range=0.3)
 DETAIL = Method(headroom=2)  # it is measured on stand-ins. Real stripes and grain are stronger
 # The finder sees all kinds of thing, which stir channels that the subject leaves quiet.
 FINDER = Method(smallest_kernel=1, clipped=0, evenness=0.8, headroom=1.3)
@@ -63,7 +65,8 @@ def measure_ranges(generator: nn.Module, pictures: list[Pixels], method: Method)
     for name, seen in extremes.items():
         kept = max(0.7, 1 - method.clipped * areas[name])
         below, above = torch.stack(seen).quantile(kept, dim=0)
-        below, above = below.clamp(min=0), above.clamp(min=0.01 * float(above.max()) + 1e-6)
+        least = method.least_range * float(above.max()) + 1e-6
+        below, above = below.clamp(min=0), above.clamp(min=least)
         # 128 would be run as signed bytes, which cost a further bit where there is no VNNI.
         zero = int((255 * below / (below + above)).median().round().clamp(int(below.any()), 127))
         steps = torch.maximum(below / max(zero, 1), above / (255 - zero))
