@@ -38,7 +38,7 @@ class Network(BaseModel, frozen=True):
 class FinderNetwork(Network, frozen=True):
     @property
     def precisions(self) -> set[str]:
-        """Never float16: CUDA takes seconds to prepare that for each shape, and all work waits."""
+        """No float16: CUDA takes seconds to prepare it for each shape, while requests wait."""
         return super().precisions - {"float16"}
 
 

@@ -30,10 +30,10 @@ class Method(NamedTuple):
     clipped: float = 1.5e-5  # the share of a channel's values that may be out of range
     evenness: float = 0.2  # steps lean to the largest, or quiet channels' weights round to zero
     headroom: float = 1  # the ranges are this many times those that the pictures need
-    least_range: float = 0.01  # of any channel, as a share of the widest in its layer
+    least_range: float = 0.01  # the narrowest range allowed, as a share of the layer's widest
 
 
-# A well-trained painter has channels that few pictures stir, but those strongly.
+# Some of a painter's channels are large only on rare pictures, so they get wider ranges than seen.
 PAINTER = Method(clipped=3e-6, least_range=0.3)
 DETAIL = Method(headroom=2)  # it is measured on stand-ins. Real stripes and grain are stronger
 # The finder sees all kinds of thing, which stir channels that the subject leaves quiet.
