@@ -154,6 +154,7 @@ RECIPES: dict[str, dict[str, Any]] = {
             "palette": 2,
             "streaks": 30,
             "bars": 0,  # only for a painter that draws long coloured streaks despite `streaks`
+            "evenness": 0,  # only if a pixel's colour says enough about what it should become
             "borders": 2,
             "bystanders": 2,
             # A style's painter has these too.

@@ -9,7 +9,12 @@ from mixergan import Translator
 from mixergan.training.backbones import to_tensor
 from mixergan.training.data.domain import Domain, Folders
 from mixergan.training.data.labels import PERSON
-from mixergan.training.objectives.losses import invented_colour, invented_detail, lost_structure
+from mixergan.training.objectives.losses import (
+    invented_colour,
+    invented_detail,
+    lost_structure,
+    uneven_colours,
+)
 from mixergan.training.objectives.whole import BAR, WholeObjective, overdone
 from mixergan.training.recipe import make_recipe
 from tests.support import horse
@@ -104,6 +109,17 @@ def test_a_style_is_trained_served_at_two_sizes_and_fine_tuned(data, tmp_path):
         assert translator(horse(size)).size == size
     assert shown == [(64, 64), (128, 128)]
     assert make_recipe("fast", base=translator.bundle).scope == "style"
+
+
+def test_a_reflection_has_to_darken_with_the_sky_but_the_land_need_not():
+    day = torch.full((1, 3, 84, 84), 0.8)
+    land, lake = slice(28, 56), slice(56, None)
+    day[:, :, land] = -0.2
+    night = torch.full_like(day, -0.9)
+    night[:, :, land] = -0.3
+    assert uneven_colours(day, night) < 1e-4
+    night[:, :, lake] = 0.5
+    assert uneven_colours(day, night) > 0.4
 
 
 def test_foliage_hides_a_streak_from_short_edges_but_not_from_long_ones():

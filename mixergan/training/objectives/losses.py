@@ -44,6 +44,18 @@ def invented_colour(before: Tensor, after: Tensor, *, length: int = 2) -> Tensor
     return costs[0] + costs[1]
 
 
+def uneven_colours(before: Tensor, after: Tensor) -> Tensor:
+    """How differently pixels of about the same colour were painted, wherever in a picture they are.
+
+    A gap between trees, or a reflection, then has to turn as dark as the open sky does.
+    """
+    old, new = (x[..., 3::7, 3::7].flatten(2).mT.float() for x in (before, after))
+    with torch.autocast(old.device.type, enabled=False):
+        alike = (-torch.cdist(old, old).square() / (2 * 0.12**2)).softmax(2)
+        change = new - 0.15 * old  # a little of the difference between two such pixels should stay
+        return (change - alike @ change).abs().mean()
+
+
 def changed_edges(before: Tensor, after: Tensor) -> Tensor:
     """How much the steps between neighbouring pixels differ: a blur costs, and so does a grid."""
     down, across = ((after - before).diff(dim=axis).abs().mean() for axis in (2, 3))

@@ -21,6 +21,7 @@ from mixergan.training.objectives.losses import (
     invented_detail,
     lost_structure,
     palette_distance,
+    uneven_colours,
 )
 from mixergan.training.recipe import Recipe
 
@@ -89,6 +90,8 @@ class WholeObjective(AdversarialObjective):
         keeping = self.likeness(source, fake) | self.consistency(batch["middles"], fake)
         if self.recipe.loss_weights["bars"]:
             keeping["bars"] = invented_colour(source, fake, length=BAR)
+        if self.recipe.loss_weights["evenness"]:
+            keeping["evenness"] = uneven_colours(source, fake)
         judged |= {name: self.ramp(step) * loss for name, loss in keeping.items()}
         if self.matches_palette:
             judged["palette"] = palette_distance(fake, target)
