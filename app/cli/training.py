@@ -92,6 +92,12 @@ def add_commands(commands: Commands) -> None:
     add_destination(parser)
     parser.add_argument("--direction", choices=DIRECTIONS, help="default: the run's")
     parser.add_argument("--checkpoint", choices=["best", "last"], default="best")
+    parser.add_argument(
+        "--mix", metavar="MODEL", help="the model that the run was trained --from, to mix back in"
+    )
+    parser.add_argument(
+        "--mix-share", type=float, metavar="SHARE", help="that model's share; default: 0.5"
+    )
 
     parser = add_command(commands, "import", import_)
     parser.add_argument("file", type=Path, metavar="FILE", help="a checkpoint, or a .onnx file")
@@ -182,10 +188,17 @@ def destination(args: Namespace) -> Path:
 
 def export(args: Namespace) -> None:
     """Turn a run into a model in your zoo, ready to serve."""
-    from mixergan.training.export.runs import export_run
+    from mixergan.settings import load_settings
+    from mixergan.training.export.runs import Mix, export_run
     from mixergan.training.run import Run
+    from mixergan.zoo.registry import Registry
 
     choice = {"direction": args.direction, "checkpoint": args.checkpoint}
+    if args.mix:
+        share = 0.5 if args.mix_share is None else args.mix_share
+        choice["mix"] = Mix(Registry(load_settings()).locate(args.mix), share)
+    elif args.mix_share is not None:
+        raise OptionError("--mix-share needs --mix.")
     print(export_run(Run(args.folder), destination(args), **choice).folder)
 
 

@@ -102,6 +102,28 @@ def test_a_model_of_format_1_is_fine_tuned(data, tmp_path):
     torch.testing.assert_close(tuned, expected, atol=1e-4, rtol=0)
 
 
+def test_a_fine_tuned_painter_is_mixed_with_its_base(data, tmp_path, capsys):
+    flags = ["--steps=1", "--image-size=64", "--batch-size=1", "--scope=whole"]
+    assert mixergan("train", data, "--out", tmp_path, "--from=day2night", *flags) == 0
+    shutil.rmtree(tmp_path / "cache")  # so that the export measures little
+    exporting = ["export", tmp_path, "--name=mine"]
+    for refused, words in (
+        (["--mix=horse2zebra"], "other layers"),
+        (["--mix=day2night", "--mix-share=60"], "between 0 and 1"),
+        (["--mix-share=0.5"], "needs --mix"),
+    ):
+        assert mixergan(*exporting, *refused) == 1
+        assert words in capsys.readouterr().err
+
+    assert mixergan(*exporting, "--mix=day2night", "--mix-share=0.25") == 0
+    mine, base = (Translator.load(name).bundle for name in ("mine", "day2night"))
+    tuned = Run(tmp_path).checkpoints("painter").load_weights("best", "AtoB")
+    old = load_network(base).state_dict()
+    expected = {name: old[name].lerp(tuned[name], 0.75) for name in old}
+    torch.testing.assert_close(load_network(mine).state_dict(), expected, atol=1e-6, rtol=1e-3)
+    assert "--mix day2night --mix-share 0.25" in mine.read_card()
+
+
 def test_a_run_of_format_1_is_exported_and_says_how_to_go_on(data, home, tmp_path, capsys):
     old, run = Bundle.open(old_bundle(tmp_path / "old")), Run(tmp_path / "run")
     run.folder.mkdir()

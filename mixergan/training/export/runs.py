@@ -1,16 +1,20 @@
 """Gathers a run's networks, and pictures to measure them on, for the export."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import nn
 
-from mixergan.errors import TrainingError
+from mixergan.errors import OptionError, TrainingError
 from mixergan.imaging import Pixels, resize
 from mixergan.nn import build_generator
 from mixergan.pipeline.detail import MOST_ENLARGED, TILE, brightness
 from mixergan.pipeline.style import LARGER, with_noise
 from mixergan.training.data.crops import colours, painter_inputs
 from mixergan.training.export.bundles import MEASURED, Trained, export
+from mixergan.training.export.onnx_weights import load_network
 from mixergan.training.recipe import Direction, finder_shapes, working_shapes
 from mixergan.training.run import Checkpoint, Run
 from mixergan.zoo.bundle import Bundle
@@ -19,8 +23,33 @@ from mixergan.zoo.manifest import Stage
 FEW = 16  # pictures: enough for the finder and the detail network, whose KID is not measured
 
 
+class Mix(NamedTuple):
+    """Takes a fine-tuned painter part of the way back to the model that it started from."""
+
+    base: Bundle
+    share: float  # of the base's weights
+
+    @torch.no_grad()
+    def apply(self, painter: nn.Module) -> None:
+        if not 0 < self.share < 1:
+            raise OptionError("--mix-share has to be between 0 and 1.")
+        ours, theirs = painter.state_dict(), load_network(self.base).state_dict()
+        if {k: w.shape for k, w in ours.items()} != {k: w.shape for k, w in theirs.items()}:
+            raise OptionError(
+                f"The painter of {self.base.name!r} has other layers than this run's. "
+                "--mix takes the model that the run was trained --from."
+            )
+        for name, weight in ours.items():
+            weight.lerp_(theirs[name], self.share)
+
+
 def export_run(
-    run: Run, folder: Path, *, direction: Direction | None = None, checkpoint: Checkpoint = "best"
+    run: Run,
+    folder: Path,
+    *,
+    direction: Direction | None = None,
+    checkpoint: Checkpoint = "best",
+    mix: Mix | None = None,
 ) -> Bundle:
     """`checkpoint` is the painter's. The other networks only get better, so theirs is the last."""
     description = run.description()
@@ -28,6 +57,10 @@ def export_run(
     way = direction or recipe.direction
     if way not in recipe.directions:
         raise TrainingError(f"{run.folder} trained only {recipe.direction}.")
+    if mix and not recipe.start_from:
+        raise OptionError(
+            f"--mix needs a run that was trained --from a model. {run.folder} was not."
+        )
 
     masked = description.architecture.options.get("masked", False)
     sources = painter_inputs(run.domain(way[0]), 2 * MEASURED, size, masked=masked)
@@ -42,6 +75,9 @@ def export_run(
         notes = saved.notes(chosen, way)
         length = f"{notes['step']} steps, in {notes['seconds'] / 60:.1f} minutes"
         lengths.append(f"- {stage.capitalize()}: {length if notes['step'] else 'kept as it was'}.")
+        if is_painter and mix:
+            mix.apply(network)
+            lengths[-1] += f" Exported with `--mix {mix.base.name} --mix-share {mix.share:g}`."
 
         sources = sources or run.checkpoints("painter").load_samples(way)
         if is_painter:
