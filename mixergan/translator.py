@@ -21,8 +21,9 @@ from mixergan.imaging import (
     plan_mirror,
     plan_output,
 )
+from mixergan.imaging.bands import map_on_cores
 from mixergan.imaging.formats.pillow import open_image
-from mixergan.imaging.memory import peak_bytes
+from mixergan.imaging.memory import frames_at_once, peak_bytes
 from mixergan.naming import FileFormat
 from mixergan.options import Options
 from mixergan.pipeline import Pipeline, draw_mask
@@ -178,17 +179,22 @@ class Translator:
         )
 
     def _edit(self, task: Task, watch: Stopwatch) -> Edited:
-        options, area, batch_size = task.options, 0.0, 0
+        options = task.options
         with watch.timing("decode"):
             region = decode_region(task.source, options, task.mask)
             frames = decode(task.source, options.max_side)
-        for photo in frames:
-            subjects = self.pipeline.find(photo, region, watch)
-            area += sum(subject.area for subject in subjects) / (photo.shape[0] * photo.shape[1])
+
+        def edit(photo: Photo) -> tuple[float, int]:
+            subjects, batch_size = self.pipeline.find(photo, region, watch), 0
+            area = sum(subject.area for subject in subjects) / (photo.shape[0] * photo.shape[1])
             if options.result == "mask":
                 photo.pixels, photo.alpha = draw_mask(subjects, photo), None
             elif options.strength:
                 for subject in subjects:
                     size = self.pipeline.paint(photo, subject, options.strength, watch)
                     batch_size = max(batch_size, size)
-        return Edited(frames, min(1.0, area / len(frames)), batch_size)
+            return area, batch_size
+
+        at_once = frames_at_once(len(frames), frames[0].shape)
+        areas, batch_sizes = zip(*map_on_cores(edit, frames, most=at_once), strict=True)
+        return Edited(frames, min(1.0, sum(areas) / len(frames)), max(batch_sizes))

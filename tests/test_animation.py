@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw, ImageSequence
 from mixergan import Translator
 from mixergan.errors import ImageError, ImageTooLarge, OptionError
 from mixergan.imaging import Limits, open_source
+from mixergan.imaging.memory import frames_at_once
 from tests.support import difference, horse, opened, saved
 
 FRAMES = [horse((128, 96)).rotate(angle) for angle in (0, 10, 20)]
@@ -98,3 +99,9 @@ def test_a_cut_off_animation_is_refused(translator, kind):
     data = animation(kind)
     with pytest.raises(ImageError, match="cut off"):
         translator.translate(data[: len(data) * 4 // 5])
+
+
+def test_only_small_frames_are_edited_side_by_side():
+    assert frames_at_once(3, (256, 256)) == 3
+    assert frames_at_once(100, (720, 1280)) == 2
+    assert frames_at_once(100, (1080, 1920)) == 1

@@ -14,10 +14,13 @@ MOST_THREADS = 8
 
 
 def map_on_cores(
-    work: Callable[[Part], Result], parts: Sequence[Part], least_each: int = 1
+    work: Callable[[Part], Result],
+    parts: Sequence[Part],
+    least_each: int = 1,
+    most: int = MOST_THREADS,
 ) -> Iterator[Result]:
     """Like `map`. A thread is worth starting only for `least_each` of the parts."""
-    threads = min(cv2.getNumberOfCPUs(), MOST_THREADS, len(parts) // least_each)
+    threads = min(cv2.getNumberOfCPUs(), most, len(parts) // least_each)
     if threads < 2:
         yield from map(work, parts)
     else:

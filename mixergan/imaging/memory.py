@@ -3,7 +3,9 @@
 The figures here and in the formats' readers are checked by `python -m benchmarks.memory`.
 """
 
+from mixergan.imaging.bands import MOST_THREADS
 from mixergan.imaging.formats.base import Output, Source
+from mixergan.imaging.photo import Shape
 
 # Editing one frame holds a painted copy, and beside it first the networks' work and then the
 # paint's opacity. A transparent frame also has a copy on white.
@@ -23,6 +25,12 @@ WRITER_BYTES = {
 WRITER_BYTES_WITH_ALPHA = WRITER_BYTES | {"webp": (31, 8), "heif": (44, 4)}
 
 
+def frames_at_once(count: int, shape: Shape) -> int:
+    """Small frames are edited side by side, in the memory that one large picture would take."""
+    room = int(MOST_MODEL_BYTES / (MODEL_BYTES_A_PIXEL * shape[0] * shape[1]))
+    return max(1, min(count, room, MOST_THREADS))
+
+
 def peak_bytes(source: Source, output: Output, max_side: int | None) -> float:
     (height, width), channels = source.shrunk_shape(max_side), 3 + source.has_alpha
     area = height * width
@@ -31,6 +39,7 @@ def peak_bytes(source: Source, output: Output, max_side: int | None) -> float:
     decoding = max(source.decoding_bytes, channels * (source.pixel_count + area))
     beside = max(min(MODEL_BYTES_A_PIXEL * area, MOST_MODEL_BYTES), OPACITY_BYTES_A_PIXEL * area)
     editing = COPY_BYTES_A_PIXEL * (1 + source.has_alpha) * area + beside
+    editing *= frames_at_once(source.frame_count, (height, width))
     return max(decoding, held + editing, held + area * writer_bytes(source, output))
 
 
