@@ -5,7 +5,8 @@ import os
 import sys
 import tempfile
 
-PARTS = ["serving", "strain", "jobs", "photos", "largest", "memory", "generator", "training"]
+PARTS = ["serving", "strain", "jobs", "photos", "features"]
+PARTS += ["largest", "memory", "generator", "training"]
 
 with tempfile.TemporaryDirectory() as os.environ["MIXERGAN_HOME"]:
     os.environ["MIXERGAN_DEVICE"] = "cpu"

@@ -5,12 +5,11 @@ import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
 
-import httpx2
 import psycopg
 import pytest
 
 from mixergan import Translator
-from tests.jobs.helpers import CREDENTIALS, MODEL
+from tests.jobs.helpers import MODEL, s3_server
 from tests.support import free_port, needs, running, wait_until
 
 
@@ -73,24 +72,5 @@ def either_database(request, home, monkeypatch):
 
 @pytest.fixture
 def bucket(tmp_path):
-    ports = {part: free_port() for part in ("master", "volume", "filer", "s3")}
-    flags = [f"-{part}.port={port}" for part, port in ports.items()]
-    flags += [f"-{part}.port.grpc={free_port()}" for part in ports]
-    flags += [
-        "-ip=127.0.0.1",
-        "-master.volumeSizeLimitMB=64",
-        "-master.telemetry=false",
-        "-s3.port.iceberg=0",
-    ]
-    endpoint = f"http://127.0.0.1:{ports['s3']}"
-
-    def is_made():
-        with suppress(httpx2.TransportError):
-            httpx2.get(endpoint)
-            return httpx2.post(f"http://127.0.0.1:{ports['filer']}/buckets/photos/").is_success
-
-    command = ["weed", "server", "-s3", f"-dir={tmp_path}", *flags]
-    with running(command, CREDENTIALS, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
-        wait_until(is_made, 60)
+    with s3_server(tmp_path) as endpoint:
         yield endpoint
-        process.kill()

@@ -1,10 +1,13 @@
 import io
+import subprocess
 import zipfile
+from contextlib import contextmanager, suppress
 from functools import cache
 
+import httpx2
 import sqlalchemy as sa
 
-from tests.support import horse, saved, wait_until
+from tests.support import free_port, horse, running, saved, wait_until
 
 MODEL = "summer2winter"  # it is one network, so it loads and runs the fastest
 SMALL = horse((64, 48))
@@ -25,6 +28,32 @@ packing.PACK_FILES = 32
 """
 # With these a job of 80 pictures lasts for seconds, has several packs, and takes little work.
 LONG_JOBS = SMALL_PACKS + SLOW.replace("0.03", "0.2")
+
+
+@contextmanager
+def s3_server(folder):
+    """Gives the address of a SeaweedFS server that has one bucket, `photos`."""
+    ports = {part: free_port() for part in ("master", "volume", "filer", "s3")}
+    flags = [f"-{part}.port={port}" for part, port in ports.items()]
+    flags += [f"-{part}.port.grpc={free_port()}" for part in ports]
+    flags += [
+        "-ip=127.0.0.1",
+        "-master.volumeSizeLimitMB=64",
+        "-master.telemetry=false",
+        "-s3.port.iceberg=0",
+    ]
+    endpoint = f"http://127.0.0.1:{ports['s3']}"
+
+    def is_made():
+        with suppress(httpx2.TransportError):
+            httpx2.get(endpoint)
+            return httpx2.post(f"http://127.0.0.1:{ports['filer']}/buckets/photos/").is_success
+
+    command = ["weed", "server", "-s3", f"-dir={folder}", *flags]
+    with running(command, CREDENTIALS, cwd=folder, stderr=subprocess.DEVNULL) as process:
+        wait_until(is_made, 60)
+        yield endpoint
+        process.kill()
 
 
 def photos(count):
