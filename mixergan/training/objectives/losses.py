@@ -50,10 +50,9 @@ def uneven_colours(before: Tensor, after: Tensor) -> Tensor:
     A gap between trees, or a reflection, then has to turn as dark as the open sky does.
     """
     old, new = (x[..., 3::7, 3::7].flatten(2).mT.float() for x in (before, after))
-    with torch.autocast(old.device.type, enabled=False):
-        alike = (-torch.cdist(old, old).square() / (2 * 0.12**2)).softmax(2)
-        change = new - 0.15 * old  # a little of the difference between two such pixels should stay
-        return (change - alike @ change).abs().mean()
+    alike = (-torch.cdist(old, old).square() / (2 * 0.12**2)).softmax(2)
+    change = new - 0.15 * old  # a little of the difference between two such pixels should stay
+    return (change - alike @ change).abs().mean()
 
 
 def changed_edges(before: Tensor, after: Tensor) -> Tensor:
