@@ -72,4 +72,5 @@ def write(frames: list[Photo], output: Output) -> bytes:
         image.set_type(pyvips.GValue.gint_type, "orientation", output.orientation)
     if output.lossless:  # then Q is the effort spent on a smaller file
         return image.webpsave_buffer(lossless=True, Q=0, effort=1, keep=keep)
+    # Effort 1 is a quarter faster, but has failed on a grainy picture of 108 MP.
     return image.webpsave_buffer(Q=output.quality, effort=2, keep=keep)
