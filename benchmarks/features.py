@@ -1,7 +1,6 @@
 """Masks, animations, the two clients, `--dataset` and S3, on small and large inputs."""
 
 import asyncio
-import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -10,12 +9,13 @@ from mixergan.app.buckets import open_bucket
 from PIL import Image
 from pytest import MonkeyPatch
 
+from benchmarks.jobs import time_translate
 from benchmarks.load import server
 from benchmarks.photos import SUBJECT, WHOLE, photo
 from benchmarks.timing import header, milliseconds, row
 from mixergan import AsyncClient, Client, Translator
 from tests.jobs.helpers import CREDENTIALS, s3_server
-from tests.support import horse, opened, run, saved
+from tests.support import horse, opened, saved
 
 
 def animation(size: tuple[int, int], format: str) -> bytes:
@@ -72,17 +72,13 @@ def by_folder() -> None:
                     (folder / file).write_bytes(content)
                     bucket.put(f"{count}/{file}", content)
             times = [
-                seconds(folder, "-o", mkdtemp(dir=root)),
-                seconds(folder, "-o", mkdtemp(dir=root), "--dataset"),
-                seconds(f"s3://photos/{count}", "-o", f"s3://photos/out{count}", "--dataset"),
+                time_translate(WHOLE, folder, "-o", mkdtemp(dir=root)),
+                time_translate(WHOLE, folder, "-o", mkdtemp(dir=root), "--dataset"),
+                time_translate(
+                    WHOLE, f"s3://photos/{count}", "-o", f"s3://photos/out{count}", "--dataset"
+                ),
             ]
             row(f"{count} of {name}", *times)
-
-
-def seconds(*arguments: str | Path) -> float:
-    start = time.perf_counter()
-    run("translate", WHOLE, *arguments).check_returncode()
-    return time.perf_counter() - start
 
 
 def main() -> None:

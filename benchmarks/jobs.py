@@ -19,6 +19,13 @@ def fill(folder: Path, count: int) -> Path:
     return folder
 
 
+def time_translate(*arguments: str | Path) -> float:
+    """The seconds that `mixergan translate` takes, start-up included."""
+    start = time.perf_counter()
+    run("translate", *arguments).check_returncode()
+    return time.perf_counter() - start
+
+
 def main() -> None:
     with server() as ours, tempfile.TemporaryDirectory() as name:
         client, root = Client(ours.url), Path(name)
@@ -45,6 +52,5 @@ def main() -> None:
 
         header("mixergan translate, 1,000 pictures", "Seconds")
         for label, flags in (("Here", []), ("Again", []), ("On a server", ["--server", ours.url])):
-            start, out = time.perf_counter(), root / f"out{len(flags)}"
-            run("translate", MODEL, folders[1_000], "-o", out, *flags).check_returncode()
-            row(label, time.perf_counter() - start)
+            out = root / f"out{len(flags)}"
+            row(label, time_translate(MODEL, folders[1_000], "-o", out, *flags))

@@ -49,6 +49,7 @@ def uneven_colours(before: Tensor, after: Tensor) -> Tensor:
 
     A gap between trees, or a reflection, then has to turn as dark as the open sky does.
     """
+    # Every seventh pixel is compared with the rest. Colours within about 0.12 count as alike.
     old, new = (x[..., 3::7, 3::7].flatten(2).mT.float() for x in (before, after))
     alike = (-torch.cdist(old, old).square() / (2 * 0.12**2)).softmax(2)
     change = new - 0.15 * old  # a little of the difference between two such pixels should stay
